@@ -48,6 +48,11 @@ class Result:
                     "step_scores": list(candidate.step_scores),
                     "tokens": len(candidate.tokens),
                     "ending": candidate.ending,
+                    **(
+                        {}
+                        if candidate.revision is None
+                        else {"chain": candidate.lineage[0], "revision": candidate.revision}
+                    ),
                 }
                 for candidate in self.candidates
             ],

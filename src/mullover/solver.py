@@ -18,14 +18,14 @@ from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.naming import recognise
-from mullover.core.ports import Proposer, Verifier
+from mullover.core.ports import Proposer, Reviser
 from mullover.core.question import Question
 from mullover.loop import BackgroundLoop
 from mullover.result import Result
 from mullover.settings import DEFAULT_BUDGET, DEFAULT_MODEL, MAX_BUDGET, Settings
 from mullover.strategies import Auto, Context, Greedy, Majority, Strategy, parse_strategy, strategy_name
-from mullover.strategies.context import NO_VERIFIER, BlockStrategy, block_size
-from mullover.study.store import Store, StoredProposer, StoredVerifier
+from mullover.strategies.context import NO_REVISER, NO_VERIFIER, BlockStrategy, block_size
+from mullover.study.store import Store, stored_proposer
 
 if TYPE_CHECKING:
     from mullover.verifiers.loading import VerifierSource
@@ -47,6 +47,7 @@ class Solver:
         *,
         verifier: "VerifierSource | None" = None,
         policy: str | Path | None = None,
+        reviser: str | Path | None = None,
         task: str | Path | Task = "math",
         store: str | Path | None = None,
         **settings: Any,
@@ -57,7 +58,8 @@ class Solver:
         self.close = weakref.finalize(self, _shut_down, self._loop, self._resources)
         # On the thread that will run the models: OpenMP gives each thread that uses it a team, and two teams are slow.
         self.between_passes(lambda: self._load(store))
-        self.use(verifier, policy)
+        self.reviser: Reviser | None = None
+        self.use(verifier, policy, reviser)
 
     def _load(self, store: str | Path | None) -> None:
         # Read when torch loads. By default idle threads spin for so long that a busy machine is tens of times slower.
@@ -67,24 +69,24 @@ class Solver:
         self.backend = EmbeddedProposer(self.settings, self.task)
         self.task = self.backend.task
         self.store = None if store is None else self._resources.enter_context(closing(Store(store)))
-        self.proposer: Proposer = StoredProposer(self.backend, self.store) if self.store else self.backend
+        self.proposer = stored_proposer(self.backend, self.store)
 
-    def use(self, verifier: "VerifierSource | None" = None, policy: str | Path | None = None) -> None:
-        """Change the verifier, or take a fitted policy with the verifier that it was fitted on."""
-        from mullover.allocation.policy import VERIFIER, Policy
-        from mullover.verifiers.loading import load_verifier
+    def use(
+        self,
+        verifier: "VerifierSource | None" = None,
+        policy: str | Path | None = None,
+        reviser: str | Path | None = None,
+    ) -> None:
+        """Change the verifier, or take a fitted policy with all that it was fitted on. A loaded reviser stays."""
+        from mullover.equipment import equip
 
-        if policy is not None and verifier is not None:
-            raise InputError("a policy comes with its own verifier, so leave --verifier out")
-        fitted = None if policy is None else Policy.load(Path(policy))
-        if fitted and fitted.sampling != self.settings.sampling:
-            raise InputError(f"the policy {policy} was fitted for {fitted.sampling}, not {self.settings.sampling}")
-        source = verifier if policy is None else Path(policy) / VERIFIER
-        loaded = self.between_passes(lambda: load_verifier(source, self.backend, self.store))
-        self.policy: Policy | None = fitted
-        self.verifier: Verifier | None = loaded
-        if self.store and loaded and loaded.identity:
-            self.verifier = StoredVerifier(loaded, self.store)
+        found = self.between_passes(lambda: equip(self.backend, self.store, verifier, policy, reviser))
+        self.verifier, self.policy, self.reviser = found.verifier, found.policy, found.reviser or self.reviser
+
+    def use_reviser(self, folder: str | Path) -> None:
+        from mullover.equipment import reviser_in
+
+        self.reviser = self.between_passes(lambda: reviser_in(Path(folder), self.backend, self.store))
 
     def solve(
         self, question: str | Question, *, budget: int = DEFAULT_BUDGET, strategy: str | Strategy = "auto"
@@ -116,6 +118,11 @@ class Solver:
 
     # What runs and trainers build on.
 
+    def with_model(self, model: str | Path) -> "Solver":
+        """A new solver with the same task, settings and store."""
+        settings = self.settings.model_dump(exclude={"model"})
+        return Solver(model, task=self.task, store=self.store.path if self.store else None, **settings)
+
     def describe(self) -> dict[str, Any]:
         """All that decides this solver's samples and their answers."""
         model, task = self.backend.engine.model, self.task
@@ -145,16 +152,22 @@ class Solver:
         chosen = parse_strategy(strategy)
         if getattr(chosen, "needs_verifier", False) and self.verifier is None:
             raise InputError(NO_VERIFIER)
+        if getattr(chosen, "needs_reviser", False) and self.reviser is None:
+            raise InputError(NO_REVISER)
+        if getattr(chosen, "needs_chat", False) and not self.backend.prompter.converses:
+            raise InputError(f"{chosen} needs a chat model whose template keeps earlier turns")
         if isinstance(chosen, Auto) and self.policy:
-            from mullover.allocation.adaptive import Adaptive  # loads SciPy
+            from mullover.allocation.adaptive import Adaptive
 
             return Adaptive(self.policy, chosen)
         return chosen
 
     def identify(self, strategy: Strategy | None) -> dict[str, Any]:
-        """What decides a strategy's results besides the samples: its settings and the verifier that it may use."""
+        """What decides a strategy's results besides the samples: its settings and the models that it may use."""
         verifier = None if isinstance(strategy, Greedy | Majority) else self.verifier
+        reviser = self.reviser if getattr(strategy, "needs_reviser", strategy is not None) else None
         return {
+            **({"reviser": [port and port.identity for port in reviser]} if reviser else {}),
             "strategy": strategy and (getattr(strategy, "identity", None) or recognise(strategy)),
             "verifier": verifier and (verifier.identity or recognise(getattr(verifier, "function", verifier))),
         }
@@ -172,9 +185,11 @@ class Solver:
 
         return self._open_loop().run(call())
 
-    def context(self, question: str, ledger: Ledger, purpose: str = "solve") -> Context:
-        seed = self.settings.seed
-        return Context(question, self.task, self.proposer, self.verifier, ledger, seed=seed, purpose=purpose)
+    def context(
+        self, question: str, ledger: Ledger, purpose: str = "solve", proposer: Proposer | None = None
+    ) -> Context:
+        how: dict[str, Any] = {"seed": self.settings.seed, "purpose": purpose, "reviser": self.reviser}
+        return Context(question, self.task, proposer or self.proposer, self.verifier, ledger, **how)
 
     def attempt_all(
         self,

@@ -136,3 +136,15 @@ def test_bad_input_exits_2_with_one_line(mullover, arguments, cause):
 
 def test_model_text_cannot_steer_the_terminal():
     assert as_text("a\x1b[2J\rb\u202e\tc\r\n") == "a\\x1b[2J\\rb\\u202e\tc\n"
+
+
+def test_a_reviser_is_trained_used_and_distilled(mullover, lab_model, file):
+    model, quick = ("--model", lab_model), ("--epochs", 1, "--learning-rate", 3e-3, "--max-tokens", 40)
+    code, out, _ = mullover("train", "reviser", file, "--out", "r", *model, *quick, "--samples", 8, "--chain", 2)
+    assert code == 0 and "Pass@1 by attempt" in out and "another question's" in out
+    revising = (*model, "--reviser", "r", "--strategy", "revise:chains=2", "--budget", 4)
+    summary = json.loads(mullover("run", file, "--limit", 5, "--max-tokens", 40, *revising, "--json")[1])
+    assert len(summary["revisions"]["pass_at_1"]) == 2
+    code, out, _ = mullover("train", "distill", file, "--out", "d", *revising, *quick)
+    assert code == 0 and "greedy, after round 1" in out
+    assert mullover("solve", "Start with 12, add 3. What is the result?", "--model", "d")[0] == 0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mullover.study.curves import Curve, saving
+from mullover.study.curves import Curve, gain_at_equal_cost, saving
 
 
 def curve(accuracies, costs):
@@ -18,3 +18,9 @@ def test_a_saving_is_read_at_nine_tenths_of_the_gain_and_a_plateau_gives_nothing
 def test_falling_short_saves_nothing_and_a_flat_baseline_measures_nothing():
     assert saving(BASELINE, curve([0.2, 0.6], [1, 2])).mean == 0
     assert saving(curve([0.5, 0.5], [1, 2]), BASELINE) is None
+
+
+def test_a_gain_at_equal_cost_credits_no_budget_that_is_too_small_for_us():
+    baseline = curve([0.4, 0.4], [1.0, 100.0])
+    assert gain_at_equal_cost(baseline, curve([0.5, 0.5], [1.0, 2.0])) == pytest.approx([0.1] * 20)
+    assert 0 < gain_at_equal_cost(baseline, curve([0.5, 0.5], [100.0, 200.0]))[0] < 0.03

@@ -1,6 +1,6 @@
 from mullover import Solution, Solver
 from mullover.core.solution import Step
-from mullover.verifiers.loading import SHIPPED
+from mullover.equipment import SHIPPED
 
 QUESTION = "Ida has 9 pears and eats 4. How many are left?"
 
@@ -15,7 +15,9 @@ def test_the_default_model_searches_out_of_the_box_and_tells_right_from_wrong():
 
     with Solver(max_tokens=8) as solver:
         searched = solver.solve(QUESTION, budget=2, strategy="beam:width=4")
+        fitted = solver.solve(QUESTION, budget=2)
         right, wrong = solver.solve(QUESTION, strategy=score_two).candidates
     assert searched.tree and searched.cost.verifier_tokens == 0
+    assert "under a fitted policy" in fitted.note
     assert right.score > wrong.score + 0.2
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 5_000_000

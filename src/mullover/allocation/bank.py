@@ -1,7 +1,7 @@
 """Recorded draws for questions with known answers, from which any number of histories can be dealt."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,39 +39,50 @@ class Histories:
 
 @dataclass(frozen=True)
 class Bank:
-    """Each field is [questions, draws]."""
+    """Each field is [questions, draws]. Short rows are padded with draws of arm -1."""
 
     draws: Draws
     right: np.ndarray
-    arms: np.ndarray  # which arm made each draw: 0 is a plain sample, and -1 pads a short row
 
     @classmethod
     def of(cls, golds: Sequence[str], drawn: Sequence[Sequence[Drawn]], same: Callable[[str, str], bool]) -> Self:
-        shape = (len(drawn), max(map(len, drawn)))
-        fields, right, arms = np.zeros((4, *shape)), np.zeros(shape, bool), np.full(shape, -1)
-        for index, (gold, row) in enumerate(zip(golds, drawn, strict=True)):
+        rows, right, width = [], [], max(map(len, drawn))
+        for gold, row in zip(golds, drawn, strict=True):
+            row = [*row, *[Drawn(None, None, 0, 0, arm=-1)] * (width - len(row))]
             first = first_spellings((draw.answer for draw in row), same)
             is_right = {answer: same(gold, answer) for answer in set(first.values())}
-            one = Draws.of(row, first)
-            fields[:, index, : len(row)] = one.answers[0], one.scores[0], one.lengths[0], one.costs[0]
-            right[index, : len(row)] = [draw.answer is not None and is_right[first[draw.answer]] for draw in row]
-            arms[index, : len(row)] = [draw.arm for draw in row]
-        return cls(Draws(fields[0].astype(int), *fields[1:]), right, arms)
+            rows.append(Draws.of(row, first))
+            right.append([draw.answer is not None and is_right[first[draw.answer]] for draw in row])
+        return cls(Draws.stacked(rows), np.array(right))
 
-    def deal(self, histories: int, size: int, seed: int, arm: int = 0) -> Histories:
-        """About so many histories of up to `size` draws: a plain sample, then the arm's, without replacement.
+    def shuffled(self, histories: int, seed: int, arms: Sequence[int] = (0,)) -> "Deck":
+        """About so many orders in all. Under one seed, an arm's draws fall in the same order beside any other arms."""
+        orders = max(1, histories // len(self.right))
+        questions = np.repeat(np.arange(len(self.right)), orders)
+        keys, made_by = np.random.default_rng(seed).random((len(questions), self.right.shape[1])), self.draws.arms
+        piles = np.stack([np.argsort(keys + (made_by[questions] != arm), 1) for arm in arms], 1)
+        return Deck(self, questions, piles, [int((made_by == arm).sum(1).min()) for arm in arms], orders)
 
-        Under one seed, every arm's histories open with the same samples.
-        """
-        orders = max(1, histories // len(self.arms))
-        rows = np.repeat(np.arange(len(self.arms)), orders)[:, None]
-        arms = self.arms[rows[:, 0]]
-        keys = np.random.default_rng(seed).random(arms.shape)
-        opening = (keys + (arms != 0)).argmin(1)[:, None]
-        keys += arms != arm
-        np.put_along_axis(keys, opening, -1, 1)
-        order = np.argsort(keys, 1)[:, : min(size, (keys < 1).sum(1).min())]
-        answers, right = numbered(self.draws.answers[rows, order]), self.right[rows, order]
+
+@dataclass(frozen=True)
+class Deck:
+    """For each history, a shuffled pile of each arm's draws."""
+
+    bank: Bank
+    questions: np.ndarray  # [histories]
+    piles: np.ndarray  # [histories, arms, draws]: columns of the bank
+    depths: list[int]  # of each arm's pile
+    orders: int
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, questions=self.questions[rows], piles=self.piles[rows])
+
+    def deal(self, arms: np.ndarray) -> Histories:
+        """Each history takes the next draw of the arm that `arms` [histories, draws] names, without replacement."""
+        earlier = (arms[..., None] == np.arange(len(self.depths))).cumsum(1) - 1
+        places = np.take_along_axis(earlier, arms[..., None], 2)[..., 0]
+        dealt = self.questions[:, None], self.piles[np.arange(len(arms))[:, None], arms, places]
+        draws, right = self.bank.draws[dealt], self.bank.right[dealt]
+        answers = numbered(draws.answers)
         golds = np.where(right.any(1), np.take_along_axis(answers, right.argmax(1)[:, None], 1)[:, 0], -1)
-        others = (field[rows, order] for field in (self.draws.scores, self.draws.lengths, self.draws.costs))
-        return Histories(Draws(answers, *others), golds, orders)
+        return Histories(replace(draws, answers=answers, arms=arms), golds, self.orders)

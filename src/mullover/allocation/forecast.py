@@ -3,8 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
-from mullover.allocation.evidence import CONTENDERS, TRUST, Evidence
+from mullover.allocation.bank import Histories
+from mullover.allocation.evidence import CONTENDERS, TRUST, Evidence, gather, round_ends
 from mullover.allocation.regression import Choice, Means
 from mullover.settings import Checked
 
@@ -18,41 +20,50 @@ class Forecast(NamedTuple):
 
     leader: np.ndarray  # an answer's number; 0 if there is none yet
     confidence: np.ndarray  # the chance that the leader is right
-    worth: np.ndarray  # the expected gain in that chance for each further token, at the best horizon
+    arm: np.ndarray  # the one that promises most for its tokens
+    worth: np.ndarray  # the expected gain in that chance for each of them, at the best horizon
 
 
 class Forecaster(Checked):
     belief: Choice
-    gains: Means
-    later_cost: float  # of a draw after the first, which is always a plain sample, over the first's
+    gains: dict[int, Means]  # for each arm that can be drawn again
+    costs: list[PositiveFloat]  # the mean tokens in each arm's draw
 
     @classmethod
-    def fit(cls, evidence: Evidence, golds: np.ndarray, questions: int) -> Self:
-        """`golds` [histories] numbers the right answer in each, or is -1 where it was never drawn."""
-        size = max(questions, FITTED_STATES // evidence.drawn.shape[1])
-        kept = np.random.default_rng(0).permutation(len(golds))[:size]
-        evidence, golds = evidence[kept], golds[kept]
-        is_gold = evidence.contenders == golds[:, None, None]
+    def fit(cls, histories: Histories, questions: int, arms: int) -> Self:
+        """An arm's gains are learnt from the states after which a history kept to it."""
+        ends = round_ends(histories.draws.arms.shape[1])
+        kept = np.random.default_rng(0).permutation(len(histories.golds))[: max(questions, FITTED_STATES // len(ends))]
+        draws, evidence = histories.draws, gather(histories.draws[kept], ends, arms)
+        is_gold = evidence.contenders == histories.golds[kept, None, None]
         chosen = np.where(is_gold.any(-1), is_gold.argmax(-1), CONTENDERS)
         inputs = (evidence.of_answers, evidence.contenders > 0, evidence.of_question)
         options, present, none = map(_states, inputs)
-        belief = Choice.fit(options, present, none, _states(chosen), RIDGE / questions, TRUST)
+        trust = np.pad(TRUST, (0, options.shape[-1] - len(TRUST)), constant_values=1)
+        belief = Choice.fit(options, present, none, _states(chosen), RIDGE / questions, trust)
+
         chances = belief(*inputs)
+        outlook = _outlook(evidence, chances)
         gains = np.stack([_gain(evidence, chances, rounds) for rounds in HORIZONS], -1)
-        open_ended = slice(max(1, chances.shape[1] - 1))  # nothing can be seen after the last round
-        features = _outlook(evidence, chances)[:, open_ended]
-        opening = max(evidence.opening_cost.mean(), 1)
+        to_come = evidence.drawn[:, -1:] - evidence.drawn
+        keeps_to = (to_come > 0) & (to_come == to_come.sum(-1, keepdims=True))
         return cls(
             belief=belief,
-            gains=Means.fit(_states(features), _states(gains[:, open_ended]), 0.1 / questions),
-            later_cost=(evidence.spent[:, -1].mean() - opening) / max(evidence.drawn[0, -1] - 1, 1) / opening,
+            gains={
+                arm: Means.fit(outlook[states], gains[states], 0.1 / questions)
+                for arm, states in enumerate(np.moveaxis(keeps_to, -1, 0))
+                if states.any()
+            },
+            costs=[draws.costs[draws.arms == arm].clip(1).mean() for arm in range(arms)],
         )
 
     def __call__(self, evidence: Evidence) -> Forecast:
         chances = self.chances(evidence)
-        token_cost = np.maximum((evidence.spent + (self.later_cost - 1) * evidence.opening_cost) / evidence.drawn, 1)
-        worth = self.gains(_outlook(evidence, chances)).max(-1) / token_cost
-        return Forecast(_leader(evidence, chances), chances[..., :-1].max(-1), worth)
+        outlook = _outlook(evidence, chances)
+        dearness = np.maximum(evidence.spent, 1) / (evidence.drawn @ self.costs)  # of this question against the mean
+        worths = np.stack([gains(outlook).max(-1) / self.costs[arm] for arm, gains in self.gains.items()]) / dearness
+        arm = np.array(list(self.gains))[worths.argmax(0)]
+        return Forecast(_leader(evidence, chances), chances[..., :-1].max(-1), arm, worths.max(0))
 
     def chances(self, evidence: Evidence) -> np.ndarray:
         """[histories, rounds, CONTENDERS + 1]: that each contender is right, and last that none is."""
@@ -67,13 +78,13 @@ def _gain(evidence: Evidence, chances: np.ndarray, rounds: int) -> np.ndarray:
     later = np.minimum(np.arange(chances.shape[1]) + rounds, chances.shape[1] - 1)
     then = chances[:, later, :-1]
     todays = (then * (evidence.contenders[:, later] == _leader(evidence, chances)[..., None])).sum(-1)
-    return (then.max(-1) - todays) / np.maximum(evidence.drawn[:, later] - evidence.drawn, 1)
+    return (then.max(-1) - todays) / np.maximum((evidence.drawn[:, later] - evidence.drawn).sum(-1), 1)
 
 
 def _outlook(evidence: Evidence, chances: np.ndarray) -> np.ndarray:
     *_, second, first = np.moveaxis(np.sort(chances[..., :-1], -1), -1, 0)
     doubts = np.log(np.stack([second, chances[..., -1]], -1) + 0.003)
-    draws, *_, length, score, _ = np.moveaxis(evidence.of_question, -1, 0)
+    draws, length, score, *_ = np.moveaxis(evidence.of_question, -1, 0)
     return np.concatenate([doubts, np.stack([first, first - second, draws, length, score], -1)], -1)
 
 

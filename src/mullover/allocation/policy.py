@@ -1,21 +1,27 @@
-"""`policy.json`: the ways to draw that paid for one model, each with its forecaster."""
+"""`policy.json`: the ways to draw that paid for one model, and the forecaster that chooses among them."""
 
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from mullover.allocation.bank import Bank, Stopped
-from mullover.allocation.evidence import gather, round_ends
+from mullover.allocation.bank import Bank
 from mullover.allocation.forecast import Forecaster
-from mullover.allocation.validation import cross_validated, stopped_by_price
-from mullover.settings import Checked, Versioned
-from mullover.study.curves import Curve, saving
+from mullover.allocation.validation import Game, stopped_by_price
+from mullover.settings import MAX_BUDGET, Checked, Versioned
+from mullover.strategies import parse_strategy
+from mullover.study.curves import Curve, gain_at_equal_cost
+from mullover.study.intervals import Estimate, over_questions
+from mullover.verifiers.card import Owner
 
 POLICY = "policy.json"
-VERIFIER = "verifier"  # the folder beside it
+VERIFIER, REVISER = "verifier", "reviser"  # the folders beside it
 HISTORIES = 4000
+MARGIN = 0.003  # the accuracy that one more arm must gain
+PLAIN = (0,)
 
 
 class Arm(Checked):
@@ -23,61 +29,93 @@ class Arm(Checked):
 
     strategy: str
     budget: PositiveInt = 1
+    repeats: bool = True  # one that starts greedily would say much the same again, so it can only open
     draws: PositiveInt  # how many were recorded for each question
+    first_child: NonNegativeInt = 0  # where its random streams begin, apart from those of other arms
+
+    @property
+    def revises(self) -> bool:
+        return getattr(parse_strategy(self.strategy), "needs_reviser", False)
 
     def __str__(self) -> str:
-        return f"{self.strategy} at {self.budget}"
+        return self.strategy if self.budget == 1 else f"{self.strategy} at {self.budget}"
+
+
+class PublicVerifier(Checked):
+    """One that is not in the folder, and has no card to say which model the policy belongs to."""
+
+    name: str
+    owner: Owner
 
 
 class Policy(Versioned):
-    arms: list[Arm] = Field(min_length=1)  # plain sampling first
-    forecasters: list[Forecaster]
-    typical_tokens: PositiveFloat  # of one sample
+    arms: list[Arm] = Field(min_length=1)  # the first opens
+    forecaster: Forecaster
+    typical_tokens: PositiveFloat  # of one plain sample
     sampling: dict[str, float]  # the settings that it was fitted under
+    most_draws: PositiveInt  # in a history that it was fitted on
+    public_verifier: PublicVerifier | None = None
     report: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _one_forecaster_an_arm(self) -> Self:
-        if len(self.arms) != len(self.forecasters):
-            raise ValueError("each arm needs one forecaster")
+    def _forecasts_its_arms(self) -> Self:
+        repeating = {index for index, arm in enumerate(self.arms) if arm.repeats}
+        if len(self.forecaster.costs) != len(self.arms) or set(self.forecaster.gains) != repeating or not repeating:
+            raise ValueError("the forecaster is not for these arms")
         return self
+
+    @property
+    def revises(self) -> bool:
+        return any(arm.revises for arm in self.arms)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls.read(folder / POLICY)
 
     @classmethod
-    def fit(cls, bank: Bank, arms: list[Arm], sampling: dict[str, float], seed: int) -> Self:
-        """An arm joins plain sampling only if, cross-validated, its saving's whole interval lies above 1."""
-        dealt = [bank.deal(HISTORIES, arm.draws + 1, seed, index) for index, arm in enumerate(arms)]
-        forecasts = [cross_validated(histories, seed) for histories in dealt]
-        stopped = np.array([stopped_by_price(*pair) for pair in zip(dealt, forecasts, strict=True)])
-        first_worth = np.array([forecast.worth[:, 0] for forecast in forecasts])
-
-        def curve(chosen: list[int]) -> Curve:
-            taken = np.array(chosen)[first_worth[chosen].argmax(0)]  # as `auto` picks, after the first sample
-            return Curve.by_question(Stopped(*stopped[taken, :, np.arange(len(taken))].swapaxes(0, 1)), dealt[0].orders)
-
-        chosen, trials = [0], []
-        while others := [index for index in range(len(arms)) if index not in chosen]:
-            savings = {index: saving(curve(chosen), curve([*chosen, index])) for index in others}
-            trials += [
-                {"arm": str(arms[index]), "saving": found and found._asdict()} for index, found in savings.items()
-            ]
-            sure = {index: found.mean for index, found in savings.items() if found and found.low > 1}
-            if not sure:
-                break
-            chosen.append(max(sure, key=sure.__getitem__))
-
-        def forecaster(index: int) -> Forecaster:
-            histories = dealt[index]
-            evidence = gather(histories.draws, round_ends(histories.draws.answers.shape[1]))
-            return Forecaster.fit(evidence, histories.golds, histories.questions)
-
+    def fit(cls, bank: Bank, arms: Sequence[Arm], chosen: Sequence[int], sampling: dict[str, float], seed: int) -> Self:
+        """For the `chosen` of the bank's arms, whose first is plain sampling."""
+        game = _game(bank, arms, chosen, seed)
         return cls(
             arms=[arms[index] for index in chosen],
-            forecasters=[forecaster(index) for index in chosen],
-            typical_tokens=max(dealt[0].draws.costs.mean(), 1),
+            forecaster=game.fit(np.ones(len(game.deck.questions), bool), seed),
+            typical_tokens=max(bank.draws.costs[bank.draws.arms == 0].mean(), 1),
             sampling=sampling,
-            report={"arms tried": trials},
+            most_draws=game.ends[-1],
         )
+
+
+def choose_arms(bank: Bank, arms: Sequence[Arm], seed: int) -> tuple[list[int], list[dict[str, Any]]]:
+    """Starting from plain sampling, add the arm that gains most in cross-validation, for as long as one does.
+
+    The first may also replace it. A gain is in accuracy at equal cost, over the whole range of budgets, and the
+    result stands only if the interval of its gain on plain sampling lies above 0. Also returns each trial.
+    """
+    trials = []
+
+    @cache
+    def curve(chosen: tuple[int, ...]) -> Curve:
+        histories, forecast = _game(bank, arms, chosen, seed).cross_validated(seed)
+        return Curve.by_question(stopped_by_price(histories, forecast), histories.orders)
+
+    @cache
+    def trial(chosen: tuple[int, ...]) -> Estimate:
+        found = over_questions(gain_at_equal_cost(curve(PLAIN), curve(chosen)))
+        trials.append({"arms": [str(arms[index]) for index in chosen], "gain": found._asdict()})
+        return found
+
+    chosen: tuple[int, ...] = PLAIN
+    options: list[tuple[int, ...]] = [(index,) for index, arm in enumerate(arms) if index and arm.repeats]
+    while True:
+        unused = [index for index in range(len(arms)) if index not in chosen]
+        options += [(*chosen, index) for index in unused if arms[index].repeats]
+        options += [(index, *chosen) for index in unused if arms[chosen[0]].repeats and not arms[index].repeats]
+        gains = {option: trial(option).mean - trial(chosen).mean for option in options}
+        if max(gains.values(), default=0) <= MARGIN:
+            return list(chosen if trial(chosen).low > 0 else PLAIN), trials
+        chosen, options = max(gains, key=gains.__getitem__), []
+
+
+def _game(bank: Bank, arms: Sequence[Arm], chosen: Sequence[int], seed: int) -> Game:
+    repeats = [place for place, index in enumerate(chosen) if arms[index].repeats]
+    return Game(bank.shuffled(HISTORIES, seed, chosen), repeats, MAX_BUDGET)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,7 +30,9 @@ Strategy = Annotated[str, Option(help=f"{', '.join(BUILT_IN)}. Settings follow a
 Verifier = Annotated[
     str | None, Option(help="A trained verifier's folder, or a public PRM. The default model comes with one.")
 ]
+Reviser = Annotated[Path | None, Option(help="A folder that `train reviser` wrote.")]
 Policy = Annotated[Path | None, Option(help="A folder that `fit` wrote: a verifier, and a policy for auto.")]
+HeldOut = Annotated[str | None, Option(help="A file to report on. By default, a part of FILE is kept for that.")]
 Confidence = Annotated[float | None, Option(help="auto stops at this confidence, from 0 to 1.")]
 MaxSeconds = Annotated[float | None, Option(help="auto starts no round that would pass this time.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -38,6 +40,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 def _of_model(text: str) -> Any:
     return Option(help=text, rich_help_panel="Model")
+
+
+def _of_training(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Training")
 
 
 def _of_file(text: str) -> Any:
@@ -72,6 +78,16 @@ class FileOptions:
     def load(self, file: str) -> list[Question]:
         columns = {"question": self.question_column, "gold": self.gold_column, "id": self.id_column}
         return load_questions(file, **columns, split=self.split, limit=self.limit)
+
+    def load_held_out(self, file: str | None) -> list[Question] | None:
+        return replace(self, limit=None).load(file) if file else None
+
+
+@dataclass(frozen=True)
+class TuningOptions:
+    epochs: Annotated[int | None, _of_training("Passes over the examples.")] = None
+    learning_rate: Annotated[float | None, _of_training("At its peak.")] = None
+    batch: Annotated[int | None, _of_training("Solutions in each training step.")] = None
 
 
 def strategy_with_stops(strategy: str, confidence: float | None, seconds: float | None = None) -> Any:

@@ -20,6 +20,7 @@ def solve(
     budget: options.Budget = DEFAULT_BUDGET,
     strategy: options.Strategy = "auto",
     verifier: options.Verifier = None,
+    reviser: options.Reviser = None,
     policy: options.Policy = None,
     confidence: options.Confidence = None,
     max_seconds: options.MaxSeconds = None,
@@ -30,7 +31,7 @@ def solve(
     check_question(question)
     check_budget(budget)
     chosen = strategy_with_stops(strategy, confidence, max_seconds)
-    with model.load(verifier=verifier, policy=policy) as solver, working("Thinking"):
+    with model.load(verifier=verifier, reviser=reviser, policy=policy) as solver, working("Thinking"):
         result = solver.solve(question, budget=budget, strategy=chosen)
     if as_json:
         print(json.dumps(result.to_dict()))

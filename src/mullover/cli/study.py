@@ -1,9 +1,8 @@
 """`fit`, `sweep` and `replay`."""
 
 import json
-from collections.abc import Iterable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from rich.table import Table
 from typer import Argument, Option
@@ -11,7 +10,8 @@ from typer import Argument, Option
 from mullover.answers.tasks import load_task
 from mullover.cli import options
 from mullover.cli.options import FileOptions, ModelOptions, with_option_groups
-from mullover.cli.terminal import as_text, describe_flops, progress, stderr, stdout
+from mullover.cli.tables import show_cells
+from mullover.cli.terminal import as_text, progress, stderr, stdout
 from mullover.core.errors import InputError
 from mullover.files.pools import load_pool
 from mullover.settings import DEFAULT_BUDGET
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mullover.study.replay import Replay
 
 SWEPT = ["majority", "best-of-n", "beam:width=4", "beam:width=sqrt", "auto"]
+RATIOS = ["revise:chains=1", "revise:chains=4", "revise:chains=sqrt", "revise:chains=all"]
 
 
 @with_option_groups
@@ -30,25 +31,33 @@ def fit(
     *,
     out: options.Out,
     budget: Annotated[int, Option(help="The largest budget to fit for.")] = DEFAULT_BUDGET,
+    strategy: Annotated[
+        list[str] | None, Option(help="A search to try in place of backtrack. Repeat for each.")
+    ] = None,
+    verifier: Annotated[str | None, Option(help="Keep this verifier, which must not have seen FILE.")] = None,
+    reviser: options.Reviser = None,
+    held_out: options.HeldOut = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
     model: ModelOptions,
 ) -> None:
     """From questions with gold answers, fit a verifier and a policy for one model."""
-    questions = reading.load(file)
+    questions, reserved = reading.load(file), reading.load_held_out(held_out)
     with model.load(store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.training import fitting  # loads torch
+        from mullover.training.fitting import Fit  # loads torch
 
-        fitting.check_fit(questions, budget)
-        if seconds := fitting.seconds_needed(solver, questions, budget):
+        plan = Fit(
+            solver, questions, budget=budget, searches=strategy, verifier=verifier, reviser=reviser, held_out=reserved
+        )
+        if seconds := plan.seconds():
             stderr.print(f"This will take roughly {timedelta(seconds=round(seconds))}.")
-        policy = fitting.fit(solver, questions, out, budget=budget, on_progress=show)
+        policy = plan.run(out, show)
     if as_json:
         print(json.dumps(policy.report))
         return
     stdout.print(f"On {policy.report['questions']:,} held-out questions:")
-    _show_cells(policy.report["cells"])
+    show_cells(policy.report["cells"])
     stdout.print(f"auto draws by: {'; '.join(map(str, policy.arms))}")
     stdout.print(f"Calibration error of its confidence: {policy.report['calibration_error']:.3f}")
     stdout.print(f"Use it with --policy {as_text(str(out))}")
@@ -59,10 +68,14 @@ def sweep(
     file: options.File,
     *,
     out: options.Out,
-    strategy: Annotated[list[str] | None, Option(help=f"Repeat for each. By default: {' '.join(SWEPT)}.")] = None,
+    strategy: Annotated[
+        list[str] | None,
+        Option(help=f"Repeat for each. By default: {' '.join(SWEPT)}, and with a reviser four ratios."),
+    ] = None,
     budget: Annotated[list[str] | None, Option(help="Repeat, or join with commas. By default: 1,4,16.")] = None,
     difficulty_samples: Annotated[int, Option(help="For each question. The paper uses 2,048.")] = 64,
     verifier: options.Verifier = None,
+    reviser: options.Reviser = None,
     policy: options.Policy = None,
     store: options.Store = None,
     as_json: options.Json = False,
@@ -77,7 +90,10 @@ def sweep(
     except ValueError:
         raise InputError(f"--budget takes whole numbers, not {' '.join(budget or [])!r}") from None
     chosen, questions = [parse_strategy(name) for name in strategy or SWEPT], reading.load(file)
-    with model.load(verifier=verifier, policy=policy, store=store or out / SAMPLES) as solver, progress() as show:
+    equipment = {"verifier": verifier, "reviser": reviser, "policy": policy}
+    with model.load(**equipment, store=store or out / SAMPLES) as solver, progress() as show:
+        if not strategy and solver.reviser:
+            chosen += map(parse_strategy, RATIOS)
         if not strategy and solver.verifier is None:
             chosen = [one for one in chosen if not getattr(one, "needs_verifier", False)]
         how = {"strategies": chosen, "budgets": budgets, "difficulty_samples": difficulty_samples}
@@ -86,7 +102,7 @@ def sweep(
         print(json.dumps(summary))
     else:
         policies = [row for found in summary["policies"].values() for row in found["free"] + found["charged"]]
-        _show_cells(summary["cells"] + policies)
+        show_cells(summary["cells"] + policies)
 
 
 def replay(
@@ -113,16 +129,6 @@ def replay(
         )
     else:
         _show_replay(found)
-
-
-def _show_cells(rows: Iterable[dict[str, Any]]) -> None:
-    table = Table("Strategy", "Budget", "Accuracy (95% interval)", "Generations", "Compute", box=None, pad_edge=False)
-    for row in rows:
-        accuracy = "{mean:.1%} ({low:.1%} to {high:.1%})".format(**row["accuracy"])
-        table.add_row(
-            row["strategy"], str(row["budget"]), accuracy, f"{row['generations']:.1f}", describe_flops(row["flops"])
-        )
-    stdout.print(table)
 
 
 def _show_replay(found: "Replay") -> None:

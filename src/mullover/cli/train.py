@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Option, Typer
 
-from mullover.cli import options
-from mullover.cli.options import FileOptions, ModelOptions, with_option_groups
+from mullover.cli import options, tune
+from mullover.cli.options import FileOptions, ModelOptions, TuningOptions, with_option_groups
+from mullover.cli.tables import GAIN
 from mullover.cli.terminal import as_text, progress, stdout
 from mullover.core.question import Question
 from mullover.files.step_labels import LabelledSteps, load_step_labels
@@ -19,16 +20,13 @@ app = Typer(help="Train something for a model.")
 
 
 @dataclass(frozen=True)
-class RecipeOptions:
+class RecipeOptions(TuningOptions):
     kind: Annotated[str, Option(help="head (on hidden states), prm or orm (a separate model).")] = DEFAULTS.kind
     samples: Annotated[int, Option(help="Solutions to label for each question.")] = DEFAULTS.samples
     rollouts: Annotated[int, Option(help="More rollouts from every step. The paper uses 16.")] = DEFAULTS.rollouts
     held_out_samples: Annotated[int, Option(help="The report's largest best-of-N.")] = DEFAULTS.held_out_samples
     base: Annotated[str | None, Option(help="The model to fine-tune, or for a head to read, if not --model.")] = None
     lora: Annotated[int | None, Option(help="Train adapters of this rank, not all the weights.")] = None
-    epochs: Annotated[int | None, Option(help="Passes over the examples.")] = None
-    learning_rate: Annotated[float | None, Option(help="At its peak.")] = None
-    batch: Annotated[int | None, Option(help="Solutions in each training step.")] = None
 
 
 @app.command()
@@ -38,7 +36,7 @@ def verifier(
     *,
     out: options.Out,
     recipe: RecipeOptions,
-    held_out: Annotated[str | None, Option(help="A file to report on. By default, a tenth of FILE is kept.")] = None,
+    held_out: options.HeldOut = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
@@ -59,6 +57,10 @@ def verifier(
         stdout.print(f"Use it with --verifier {as_text(str(out))}")
 
 
+app.command()(tune.reviser)
+app.command()(tune.distill)
+
+
 def _load(file: str, reading: FileOptions) -> list[Question] | list[LabelledSteps]:
     return load_step_labels(file, split=reading.split, limit=reading.limit) or reading.load(file)
 
@@ -71,9 +73,11 @@ def _show(report: dict[str, Any]) -> None:
     if within := report["auc_within_question"]:
         stdout.print("  in a question    {mean:.3f} ({low:.3f} to {high:.3f})".format(**within))
     stdout.print(f"Calibration error  {report['calibration_error']:.3f}")
+    if (correlation := report.get("ease_correlation")) is not None:
+        stdout.print(f"Prompt estimate    correlates {correlation:.2f} with pass@1")
     if report["best_of_n"]:
         table = Table("N", "Majority", "Weighted", "Gain (95% interval)", box=None, pad_edge=False)
         for row in report["best_of_n"]:
-            gain = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**row["gain"])
+            gain = GAIN.format(**row["gain"])
             table.add_row(str(row["n"]), f"{row['majority']['mean']:.1%}", f"{row['weighted']['mean']:.1%}", gain)
         stdout.print(table)

@@ -13,7 +13,9 @@ class Draw(NamedTuple):
 
 
 class Proposer(Protocol):
-    identity: str  # changes whenever the same draw could give another sample
+    @property
+    def identity(self) -> str:
+        """Changes whenever the same draw could give another sample."""
 
     def check(self, question: str) -> None:
         """Raise `InputError` if the question cannot be put to this model."""
@@ -28,6 +30,16 @@ class Verifier(Protocol):
     identity: str | None  # changes whenever a score could; None if that cannot be known
 
     async def score(self, question: str, solution: Solution) -> Sequence[float]:
-        """For each step, the chance from 0 to 1 that a solution which starts this way ends up right."""
+        """For each step, the chance from 0 to 1 that a solution which starts this way ends up right.
+
+        A verifier that sets `scores_prompts` is also asked about the empty solution, and gives one chance for it.
+        """
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None: ...
+
+
+class Reviser(NamedTuple):
+    """A second pair of ports, both trained on attempts that follow earlier ones."""
+
+    proposer: Proposer
+    verifier: Verifier | None

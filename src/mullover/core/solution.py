@@ -3,6 +3,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 Ending = Literal["open", "finished", "cut off"]
+WINDOW = 4  # the most earlier attempts that a reviser is trained on, and so the most that it is shown
 
 
 class Step(NamedTuple):
@@ -10,6 +11,13 @@ class Step(NamedTuple):
 
     text: str
     tokens: tuple[int, ...] = ()
+
+
+class Turn(NamedTuple):
+    """Something that the model wrote earlier, and what it was told then. A reviser is told nothing."""
+
+    steps: tuple[Step, ...]
+    reply: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +30,8 @@ class Solution:
     answer: str | None = None
     step_scores: tuple[float, ...] = ()
     score: float | None = None
+    earlier: tuple[Turn, ...] = ()  # what stands between the question and its first step
+    revision: int | None = None  # how many rounds of revising came before; None for a plain sample
 
     @property
     def text(self) -> str:
@@ -35,16 +45,25 @@ class Solution:
     def ended(self) -> bool:
         return self.ending != "open"
 
+    @property
+    def content(self) -> tuple[object, ...]:
+        """All of it that a model reads, as a key."""
+        return (self.steps, self.ending, self.earlier) if self.earlier else (self.steps, self.ending)
+
     def prefix(self, steps: int) -> "Solution":
         """The first `steps` steps, open for another continuation, under a lineage that no draw can have."""
-        return Solution(self.steps[:steps], lineage=(*self.lineage, -steps))
+        return Solution(
+            self.steps[:steps], lineage=(*self.lineage, -steps), earlier=self.earlier, revision=self.revision
+        )
 
     def continued(self, continuation: "Continuation", child: int) -> "Solution":
         steps = self.steps + continuation.steps
         if len(steps) > 1 and not steps[-1].text.strip():  # a trailing separator is no step of its own
             *earlier, last, blank = steps
             steps = (*earlier, Step(last.text + blank.text, last.tokens + blank.tokens))
-        return Solution(steps, continuation.ending, (*self.lineage, child))
+        return Solution(
+            steps, continuation.ending, (*self.lineage, child), earlier=self.earlier, revision=self.revision
+        )
 
 
 class Continuation(NamedTuple):

@@ -1,33 +1,51 @@
 """Ways to spend a budget on one question."""
 
 from mullover.core.errors import InputError
+from mullover.strategies.backtrack import Backtrack
 from mullover.strategies.base import BuiltIn
 from mullover.strategies.beam import Beam, Lookahead
 from mullover.strategies.best_of_n import BestOfN
 from mullover.strategies.context import Context, Strategy
 from mullover.strategies.dvts import DVTS
 from mullover.strategies.particles import Particles
-from mullover.strategies.pruning import Prune
+from mullover.strategies.revise import Critique, Revise, ReviseBeam
 from mullover.strategies.selection import Outcome
 from mullover.strategies.voting import Auto, Greedy, Majority
 
 __all__ = [
     "DVTS",
     "Auto",
+    "Backtrack",
     "Beam",
     "BestOfN",
     "Context",
+    "Critique",
     "Greedy",
     "Lookahead",
     "Majority",
     "Outcome",
     "Particles",
-    "Prune",
+    "Revise",
+    "ReviseBeam",
     "Strategy",
 ]
 
 BUILT_IN: dict[str, type[BuiltIn]] = {
-    kind.name: kind for kind in (Auto, Greedy, Majority, BestOfN, Beam, Lookahead, DVTS, Particles, Prune)
+    kind.name: kind
+    for kind in (
+        Auto,
+        Greedy,
+        Majority,
+        BestOfN,
+        Beam,
+        Lookahead,
+        DVTS,
+        Particles,
+        Backtrack,
+        Revise,
+        ReviseBeam,
+        Critique,
+    )
 }
 
 

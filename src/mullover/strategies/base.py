@@ -13,6 +13,8 @@ class BuiltIn(Checked):
 
     name: ClassVar[str]
     needs_verifier: ClassVar[bool] = False
+    needs_reviser: ClassVar[bool] = False
+    needs_chat: ClassVar[bool] = False
 
     async def __call__(self, context: Context, budget: int, /) -> Outcome:
         raise NotImplementedError
@@ -24,7 +26,7 @@ class BuiltIn(Checked):
     def __str__(self) -> str:
         """A search's shape always, and other settings where they are not the defaults."""
         changed = self.model_dump(exclude_defaults=True)
-        shown = [f"{key}={value}" for key, value in self if key in changed or key in ("width", "k")]
+        shown = [f"{key}={value}" for key, value in self if key in changed or key in ("width", "k", "chains")]
         return f"{self.name}:{','.join(shown)}" if shown else self.name
 
 
@@ -35,9 +37,10 @@ class Verified(BuiltIn):
 
 
 class Stepwise(Verified):
-    async def expand(self, context: Context, parent: Solution, child: int) -> Solution:
+    async def expand(self, context: Context, parent: Solution, child: int, *, greedy: bool = False) -> Solution:
         """One scored step."""
-        return await self.value(context, await context.step(child, parent, to_end=self._is_last_round(parent)))
+        step = await context.step(child, parent, to_end=self._is_last_round(parent), greedy=greedy)
+        return await self.value(context, step)
 
     async def value(self, context: Context, solution: Solution) -> Solution:
         return await context.score(solution, self.steps)

@@ -7,17 +7,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
-from typing import Protocol
+from typing import Literal, Protocol
 
 from mullover.answers.tasks import Task
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest, stream
 from mullover.core.ledger import Ledger
-from mullover.core.ports import Draw, Proposer, Verifier
-from mullover.core.solution import Solution
+from mullover.core.ports import Draw, Proposer, Reviser, Verifier
+from mullover.core.solution import Solution, Turn
 from mullover.strategies.selection import STEP_RULES, AnswerRule, Outcome, StepRule, select
 
+Judge = Literal["reviser", "base"]  # whose verifier scores the reviser's attempts
+
 ROOT = Solution()
+NO_REVISER = "this strategy needs a reviser: pass --reviser (`mullover train reviser` makes one for your model)"
 NO_VERIFIER = "this strategy needs a verifier: pass --verifier (`mullover train verifier` makes one for your model)"
 
 
@@ -32,13 +35,15 @@ class Context:
         *,
         seed: int,
         purpose: str,
+        reviser: Reviser | None = None,
     ) -> None:
         self.question = question
         self.tree: dict[tuple[int, ...], Solution] = {}  # every node that a search visited, by lineage
         self._task, self._proposer, self._verifier, self._ledger = task, proposer, verifier, ledger
+        self._reviser, self._root = reviser, ROOT
         self._closed = threading.Event()
         self._first_child = 0
-        self._written: list[tuple[int, Solution]] = []  # each draw, and where its new steps begin
+        self._written: list[Solution] = []
         self._origin = digest(seed, purpose, question)
         self._scoring: dict[object, asyncio.Future[Sequence[float]]] = {}
         self.random = Random(stream(self._origin))  # for the strategy's own choices
@@ -53,9 +58,10 @@ class Context:
 
     @property
     def tokens_written(self) -> int:
-        """In the distinct steps drawn through this context."""
-        starts = {drawn.steps[: end + 1] for first, drawn in self._written for end in range(first, len(drawn.steps))}
-        return sum(len(steps[-1].tokens) for steps in starts)
+        """In the distinct steps drawn through this context, and in earlier attempts that had to be read again."""
+        paths = [sum((turn.steps for turn in drawn.earlier), ()) + drawn.steps for drawn in self._written]
+        starts = {path[:end] for path in paths for end in range(1, len(path) + 1)}
+        return sum(len(start[-1].tokens) for start in starts)
 
     def apart(self, first_child: int) -> "Context":
         """The same question and ledger for a strategy within a strategy, whose child 0 of the root is `first_child`."""
@@ -64,9 +70,32 @@ class Context:
         inner.random = Random(stream(self._origin, "apart", inner._first_child))
         return inner
 
-    def drop(self, share: float) -> None:
-        """A sample that was begun with `step` is given up, and costs only this share of its generation."""
-        self._ledger.charge_sample(min(share, 1) - 1)
+    def revising(self, attempts: Sequence[Solution], revision: int, judge: Judge = "reviser") -> "Context":
+        """The same question and ledger, where the reviser writes each solution with `attempts` before it."""
+        if self._reviser is None:
+            raise InputError(NO_REVISER)
+        inner = self.replying([(attempt, "") for attempt in attempts], revision)
+        inner._proposer = self._reviser.proposer
+        inner._verifier = self._reviser.verifier if judge == "reviser" else self._verifier
+        return inner
+
+    def replying(self, exchanges: Sequence[tuple[Solution, str]], revision: int) -> "Context":
+        """The same, where the model has already written each of these and been given that reply."""
+        inner, earlier = copy.copy(self), tuple(Turn(written.steps, reply) for written, reply in exchanges)
+        inner._root = Solution(earlier=earlier, revision=revision)
+        inner._origin = digest(self._origin, "revision", revision, [turn.reply for turn in earlier])
+        return inner
+
+    def refund(self, generations: float) -> None:
+        """What samples that were dropped mid-way left unused. Their tokens stay charged."""
+        self._ledger.charge_sample(-generations)
+
+    async def ease(self) -> float | None:
+        """The chance that one sample is right, from the prompt alone. None if the verifier cannot tell."""
+        if not getattr(self._verifier, "scores_prompts", False):
+            return None
+        self._proposer.charge(self.question, ROOT, self._ledger)
+        return (await self.score(ROOT)).score
 
     async def sample(self, child: int, parent: Solution = ROOT, *, greedy: bool = False) -> Solution:
         """The `child`th way to finish `parent`. It costs one generation."""
@@ -78,10 +107,12 @@ class Context:
         sample = await self.sample(child)
         return await self.score(sample) if self.has_verifier else sample
 
-    async def step(self, child: int, parent: Solution = ROOT, *, to_end: bool = False) -> Solution:
+    async def step(
+        self, child: int, parent: Solution = ROOT, *, to_end: bool = False, greedy: bool = False
+    ) -> Solution:
         """The `child`th next step after `parent`, or with `to_end` all that remain, as one round of a search."""
         self._ledger.charge_round(self._first_child, len(parent.lineage), 1)
-        solution = await self._draw(parent, child, None if to_end else 1, greedy=False)
+        solution = await self._draw(parent, child, None if to_end else 1, greedy)
         self.tree[solution.lineage] = solution
         return solution
 
@@ -95,9 +126,9 @@ class Context:
         if self._verifier is None:
             raise InputError(NO_VERIFIER)
         read = by or solution
-        if (key := (read.steps, read.ending)) not in self._scoring:  # equal text is scored once
-            self._scoring[key] = asyncio.ensure_future(self._verifier.score(self.question, read))
+        if (key := (id(self._verifier), read.content)) not in self._scoring:  # equal text is scored once
             self._verifier.charge(self.question, read, self._ledger)
+            self._scoring[key] = asyncio.ensure_future(self._verifier.score(self.question, read))
         scores = await asyncio.shield(self._scoring[key])
         scored = replace(solution, step_scores=tuple(scores[: len(solution.steps)]), score=STEP_RULES[rule](scores))
         if solution.lineage in self.tree:
@@ -122,9 +153,10 @@ class Context:
         if parent.ended:
             raise ValueError("a solution that has ended cannot be continued")
         child += 0 if parent.lineage else self._first_child
+        parent = self._root if parent == ROOT else parent
         draw = Draw(None if greedy else stream(self._origin, *parent.lineage, child), steps)
         solution = parent.continued(await self._proposer.propose(self.question, parent, draw), child)
-        self._written.append((len(parent.steps), solution))
+        self._written.append(solution)
         self._proposer.charge(self.question, solution, self._ledger)
         return replace(solution, answer=self._task.answer(solution)) if solution.ended else solution
 

@@ -1,6 +1,7 @@
 """Strategies that work with no verifier."""
 
 import time
+from statistics import fmean
 from typing import Any
 
 from pydantic import Field, PositiveFloat
@@ -9,9 +10,10 @@ from mullover.core.concurrency import together
 from mullover.core.solution import Solution
 from mullover.strategies.base import BuiltIn
 from mullover.strategies.context import Context
-from mullover.strategies.selection import Outcome
+from mullover.strategies.selection import Outcome, Vote
 
 SAFE = 0.95
+FEW_ROWS = 4  # a pass with fewer rows takes no less time
 SPENT, LATE = "the budget is spent", "another round would pass the time limit"
 
 
@@ -32,7 +34,7 @@ class Majority(BuiltIn):
 class Auto(BuiltIn):
     """When to stop, and what `auto` does with no fitted policy: it votes until the leader is safe.
 
-    Each round is the smallest that could make it so. Where there is a verifier, its scores weigh the votes.
+    Where there is a verifier, its scores weigh the votes. A tie goes to the answer with the shorter solutions.
     """
 
     name = "auto"
@@ -43,15 +45,16 @@ class Auto(BuiltIn):
         samples: list[Solution] = []
         outcome, reason, started = Outcome([], []), "the leader is safe", time.perf_counter()
         while more := _samples_to_safety(outcome, budget - len(samples), self.confidence or SAFE):
-            more = min(max(more, len(samples) // 4), budget - len(samples))  # few rounds, however large the budget
+            more = min(max(more, len(samples) // 4, FEW_ROWS if samples else 1), budget - len(samples))  # few rounds
             round_started = time.perf_counter()
             samples += await together(map(context.scored_sample, range(len(samples), len(samples) + more)))
             outcome = await context.select(samples, "weighted" if context.has_verifier else "majority")
             if self.is_late(started, round_started):
                 reason = LATE
                 break
-        basis = "votes and the verifier's scores" if context.has_verifier else "votes alone"
-        return outcome._replace(note=f"{basis}, with no fitted policy; {SPENT if len(samples) == budget else reason}")
+        basis = "votes and the verifier's scores" if context.has_verifier else "votes and lengths"
+        note = f"{basis}, with no fitted policy; {SPENT if len(samples) == budget else reason}"
+        return outcome._replace(votes=sorted(outcome.votes, key=_heaviest_then_shortest), note=note)
 
     def is_late(self, started: float, round_started: float) -> bool:
         """Whether another round as long as the last would pass the time limit."""
@@ -64,6 +67,10 @@ def chance_of_lead(leader: Any, runner_up: Any) -> Any:
     from scipy.special import betainc  # slow to import
 
     return betainc(runner_up + 1, leader + 1, 0.5)
+
+
+def _heaviest_then_shortest(vote: Vote) -> tuple[float, float]:
+    return -vote.weight, fmean(len(solution.tokens) for solution in vote.solutions)
 
 
 def _samples_to_safety(outcome: Outcome, left: int, safe: float) -> int:

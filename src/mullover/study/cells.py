@@ -1,16 +1,19 @@
 """One strategy at one budget, on every question of a file."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
 from statistics import fmean
 from typing import Any, Self
 
 from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.result import Result
-from mullover.settings import Checked
+from mullover.settings import Checked, Progress
 from mullover.solver import Solver
 from mullover.strategies import Strategy, strategy_name
 from mullover.study.intervals import over_questions
+from mullover.study.revisions import Chains, Revisions, graded_chains
 
 
 class Cell(Checked):
@@ -25,6 +28,7 @@ class Cell(Checked):
     flops: list[float]
     repeated_steps: list[int]
     very_short: list[int]
+    chains: list[Chains]  # empty for a strategy that does not revise
 
     @classmethod
     def measure(
@@ -38,10 +42,11 @@ class Cell(Checked):
         rows: dict[int, dict[str, Any]] = {}
 
         def grade(index: int, result: Result) -> None:
-            gold, signs = questions[index].gold or "", result.exploitation
+            is_right, signs = partial(solver.task.is_right, questions[index].gold or ""), result.exploitation
             rows[index] = {
-                "right": solver.task.is_right(gold, result.answer),
-                "reachable": any(solver.task.is_right(gold, vote.answer) for vote in result.votes),
+                "right": is_right(result.answer),
+                "reachable": any(map(is_right, {candidate.answer for candidate in result.candidates})),
+                "chains": graded_chains(result.candidates, is_right),
                 "confidence": result.confidence,
                 "generations": result.cost.generations,
                 "flops": result.cost.flops,
@@ -55,8 +60,16 @@ class Cell(Checked):
         columns = {name: [rows[index][name] for index in range(len(questions))] for name in rows[0]}
         return cls(strategy=strategy_name(chosen), budget=budget, **columns)
 
+    @classmethod
+    def measure_showing(
+        cls, solver: Solver, questions: Sequence[Question], strategy: str | Strategy, budget: int, on_progress: Progress
+    ) -> Self:
+        done, stage = count(1), f"Testing {strategy} at {budget}"
+        return cls.measure(solver, questions, strategy, budget, lambda: on_progress(stage, next(done), len(questions)))
+
     def summary(self) -> dict[str, Any]:
-        return summarise(self.strategy, self.budget, self.right, self.generations, self.flops)
+        summary = summarise(self.strategy, self.budget, self.right, self.generations, self.flops)
+        return summary | ({"revisions": found} if (found := Revisions.of(self.chains).summary()) else {})
 
 
 def summarise(strategy: str, budget: int, right: Any, generations: Any, flops: Any) -> dict[str, Any]:

@@ -27,8 +27,13 @@ class Curve(NamedTuple):
         means = dict.fromkeys(zip(*(field.mean(0).tolist() for field in self), strict=True))
         return [{"tokens": cost, "samples": samples, "accuracy": right} for right, cost, samples in means]
 
+    def right_at(self, cost: float) -> np.ndarray:
+        """For each question, under the mix of two settings whose mean cost is `cost`."""
+        costs = self.cost.mean(0)
+        return self.right @ [np.interp(cost, costs, share) for share in np.eye(len(costs))]
+
     def accuracy_at(self, cost: float) -> float:
-        return float(np.interp(cost, self.cost.mean(0), self.right.mean(0)))
+        return float(self.right_at(cost).mean())
 
 
 def saving(baseline: Curve, ours: Curve, target_from: Curve | None = None) -> Estimate | None:
@@ -51,6 +56,17 @@ def saving(baseline: Curve, ours: Curve, target_from: Curve | None = None) -> Es
     resampled = [ratio(counts / size) for counts in np.random.default_rng(0).multinomial(size, evenly, RESAMPLES)]
     low, high = np.nanquantile([mean, *resampled], [0.025, 0.975])
     return Estimate(float(mean), float(low), float(high))
+
+
+def gain_at_equal_cost(baseline: Curve, ours: Curve) -> np.ndarray:
+    """For each question, in accuracy: the mean over the baseline's range of costs, evenly on a log scale.
+
+    It is far less noisy than a saving. Below our cheapest setting we count as a mix of that and the baseline's.
+    """
+    least, most = baseline.cost.mean(0)[[0, -1]].clip(1e-9)
+    if ours.cost[:, 0].mean() > least:
+        ours = Curve(*(np.hstack([cheapest[:, :1], own]) for cheapest, own in zip(baseline, ours, strict=True)))
+    return np.mean([ours.right_at(cost) - baseline.right_at(cost) for cost in np.geomspace(least, most, 20)], 0)
 
 
 def cost_at(target: float, accuracies: np.ndarray, costs: np.ndarray) -> float:

@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,11 @@ VERSION = 1
 def default_folder(source: str, *settings: object) -> Path:
     """The same command finds its folder again, and another command gets another."""
     return Path("runs", f"{Path(source).stem}-{digest(source, *settings)[:8]}")
+
+
+def contents(*files: Iterable[Any]) -> str:
+    """Names the questions, or other dataclasses, that a job was given."""
+    return digest(*([astuple(item) for item in file] for file in files))
 
 
 @contextmanager
@@ -58,6 +65,15 @@ def pin_settings(folder: Path, job: str, settings: Mapping[str, Any], *, started
                 f"or choose another --out (--store {folder / SAMPLES} reuses its samples)"
             )
     write_whole(path, json.dumps(wanted, indent=2).encode())
+
+
+@contextmanager
+def drafted(folder: Path) -> Iterator[Path]:
+    """A folder to fill, which takes the name `folder` only once it is whole."""
+    draft = folder.with_name(f".{folder.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    yield draft
+    draft.replace(folder)
 
 
 def write_whole(path: Path, content: bytes) -> None:

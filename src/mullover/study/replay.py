@@ -8,14 +8,14 @@ import numpy as np
 
 from mullover.allocation.bank import Bank
 from mullover.allocation.evidence import Drawn, Draws, round_ends
-from mullover.allocation.validation import FOLDS, cross_validated, first_stop, stopped_by_price
+from mullover.allocation.validation import FOLDS, Game, first_stop, stopped_by_price
 from mullover.core.errors import InputError
 from mullover.files.pools import Pool
 from mullover.strategies.voting import chance_of_lead
 from mullover.study.curves import Curve, saving
 from mullover.study.intervals import Estimate
 
-HISTORIES = 8000
+HISTORIES = 16_000
 MAX_DRAWS = 1024
 THRESHOLDS = 1 - np.geomspace(0.4, 1e-6, 60)
 
@@ -34,7 +34,8 @@ def replay(pool: Pool, same: Callable[[str, str], bool], *, budget: int, seed: i
         raise InputError(f"a replay's budget must be from 2 to {MAX_DRAWS:,}")
     scored = any(sample.score is not None for row in pool.samples for sample in row)
     drawn = [[Drawn(s.answer, s.score if scored else None, s.tokens, s.tokens) for s in row] for row in pool.samples]
-    histories = Bank.of(pool.golds, drawn, operator.eq if pool.normalised else same).deal(HISTORIES, budget, seed)
+    deck = Bank.of(pool.golds, drawn, operator.eq if pool.normalised else same).shuffled(HISTORIES, seed)
+    histories, forecast = Game(deck, [0], budget).cross_validated(seed)
     draws = histories.draws
     every = np.arange(1, draws.answers.shape[1] + 1)
     leaders, first, second = running_vote(draws, np.ones_like(draws.scores))
@@ -44,7 +45,7 @@ def replay(pool: Pool, same: Callable[[str, str], bool], *, budget: int, seed: i
     if scored:
         rules["weighted"] = histories.stopped(running_vote(draws, draws.scores)[0], every, fixed)
     rules["beta"] = histories.stopped(leaders, every, first_stop(-chance_of_lead(first, second), -THRESHOLDS))
-    rules["auto"] = stopped_by_price(histories, forecast := cross_validated(histories, seed))
+    rules["auto"] = stopped_by_price(histories, forecast)
     curves = {name: Curve.by_question(stopped, histories.orders) for name, stopped in rules.items()}
 
     golds, at_ends = histories.golds[:, None], np.array(round_ends(len(every))) - 1

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from mullover.solver import Solver
 from mullover.strategies import Strategy
 from mullover.strategies.context import block_size
 from mullover.study.folder import claim, pin_settings
+from mullover.study.revisions import Revisions, graded_chains
 
 ANSWERS = "answers.jsonl"
 
@@ -25,6 +28,7 @@ class Tally:
     correct: int = 0
     unanswered: int = 0
     cost: Cost = field(default_factory=Cost)
+    revisions: Revisions = field(default_factory=Revisions)
 
     @property
     def accuracy(self) -> float | None:
@@ -36,6 +40,7 @@ class Tally:
         self.correct += record.get("correct", False)
         self.unanswered += record["answer"] is None
         self.cost += Cost(**record["cost"])
+        self.revisions.add(record.get("chains", []))
 
 
 def run(
@@ -63,9 +68,12 @@ def run(
 
         def record_answer(index: int, result: Result) -> None:
             nonlocal written
-            question, graded = questions[index], {}
+            question, graded = questions[index], dict[str, Any]()
             if question.gold is not None:
-                graded = {"gold": question.gold, "correct": solver.task.is_right(question.gold, result.answer)}
+                is_right = partial(solver.task.is_right, question.gold)
+                graded = {"gold": question.gold, "correct": is_right(result.answer)}
+                if chains := graded_chains(result.candidates, is_right):
+                    graded["chains"] = chains
             ahead[index] = {"id": question.id, "question": question.text, **graded, **result.to_dict()}
             tally.add(ahead[index])
             while written in ahead:
@@ -96,7 +104,7 @@ def _resume(path: Path, questions: Sequence[Question], block: int) -> Tally:
             if asked != question:
                 raise InputError(f"{path} holds other questions or golds, from id {question.id} on; use a new --out")
             if number % block == 0:
-                whole_blocks, kept_bytes = replace(tally), file.tell()
+                whole_blocks, kept_bytes = deepcopy(tally), file.tell()
         if tally.questions == len(questions):
             return tally
         file.truncate(kept_bytes)

@@ -112,3 +112,34 @@ def _near_copies(outlines: Sequence[tuple[str, ...]]) -> csr_array:
         links.append(start + np.argwhere(2 * common >= NEAR_COPY * (sizes[start:, None] + sizes[block])))
     first, second = np.concatenate(links).T
     return csr_array((np.ones(len(first), bool), (first, second)), shape=(len(outlines), len(outlines)))
+
+
+def distinct(questions: Sequence[Question]) -> list[Question]:
+    """A repeated question would only repeat its samples, and make the intervals too narrow."""
+    first: dict[str, Question] = {}
+    for question in questions:
+        first.setdefault(question.text.strip(), question)
+    return list(first.values())
+
+
+def apart_from(held_out: Sequence[Question], questions: Sequence[Question]) -> list[Question]:
+    """The questions that are no twin of a held-out one."""
+    seen = {question.text.strip() for question in questions}
+    if leaked := [question.id for question in held_out if question.text.strip() in seen]:
+        raise InputError(f"held-out question {leaked[0]} is also a training question")
+    reserved = set(held_out)
+    return [question for twins in families([*questions, *held_out]) if reserved.isdisjoint(twins) for question in twins]
+
+
+def training_splits(
+    questions: Sequence[Question], held_out: Sequence[Question] | None, seed: int
+) -> dict[str, list[Question]]:
+    """To train on, to pick a checkpoint, and to report on. None is empty."""
+    if held_out is None:
+        splits = split_questions(questions, {"training": 0.8, "validation": 0.1, "held-out": 0.1}, seed)
+    else:
+        splits = split_questions(apart_from(held_out, questions), {"training": 0.9, "validation": 0.1}, seed)
+        splits["held-out"] = list(held_out)
+    if empty := [name for name, part in splits.items() if not part]:
+        raise InputError(f"{len(questions)} questions leave none for the {empty[0]} split; use more distinct ones")
+    return splits

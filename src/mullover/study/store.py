@@ -19,6 +19,7 @@ TABLES = ("samples", "scores", "features")
 
 class Store:
     def __init__(self, path: str | Path) -> None:
+        self.path = path
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
@@ -73,7 +74,7 @@ class StoredProposer:
         async def make() -> bytes:
             return json.dumps(await self._proposer.propose(question, prefix, draw)).encode()
 
-        key = digest(self.identity, question, prefix.steps, draw)
+        key = digest(self.identity, question, prefix.steps, draw, *prefix.earlier)
         steps, ending = json.loads(await self._store.keep("samples", key, make))
         return Continuation(tuple(Step(text, tuple(tokens)) for text, tokens in steps), ending)
 
@@ -85,13 +86,22 @@ class StoredVerifier:
     def __init__(self, verifier: Verifier, store: Store) -> None:
         self._verifier, self._store = verifier, store
         self.identity = verifier.identity
+        self.scores_prompts = getattr(verifier, "scores_prompts", False)
 
     async def score(self, question: str, solution: Solution) -> Sequence[float]:
         async def make() -> bytes:
             return json.dumps(list(await self._verifier.score(question, solution))).encode()
 
-        key = digest(self.identity, question, solution.steps, solution.ending)
+        key = digest(self.identity, question, *solution.content)
         return json.loads(await self._store.keep("scores", key, make))
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
         self._verifier.charge(question, solution, ledger)
+
+
+def stored_proposer(proposer: Proposer, store: Store | None) -> Proposer:
+    return StoredProposer(proposer, store) if store else proposer
+
+
+def stored_verifier(verifier: Verifier, store: Store | None) -> Verifier:
+    return StoredVerifier(verifier, store) if store and verifier.identity else verifier

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -22,7 +21,7 @@ from mullover.settings import Checked, Progress
 from mullover.solver import Solver, check_budget
 from mullover.strategies import Auto, Strategy, parse_strategy, strategy_name
 from mullover.study.cells import Cell, require_golds, summarise
-from mullover.study.folder import claim, pin_settings, write_whole
+from mullover.study.folder import claim, contents, pin_settings, write_whole
 from mullover.study.splits import split_questions
 
 SUMMARY, CELLS = "sweep.json", "cells"
@@ -89,7 +88,7 @@ def sweep(
 
     folder = Path(out)
     with claim(folder, (SUMMARY, CELLS)):
-        settings = {**solver.describe(), "questions": digest([astuple(question) for question in questions])}
+        settings = {**solver.describe(), "questions": contents(questions)}
         pin_settings(folder, "sweep", settings, started=any(folder.glob(f"{CELLS}/*.json")))
         (folder / CELLS).mkdir(exist_ok=True)
 
@@ -123,12 +122,15 @@ def paper_policies(cells: Sequence[Cell], difficulty: Difficulty, first_fold: np
         if ease is None or not cells:
             continue
         bins = place(np.array(ease), edges := bin_edges(np.array(ease)))
-        policy = policies[kind] = {"edges": edges, "bins": bins.tolist(), "choices": {}, "free": [], "charged": []}
+        policy = policies[kind] = {"edges": edges, "bins": bins.tolist(), "free": [], "charged": []}
+        policy |= {"choices": {}, "by_question": {}}
         for budget in sorted({cell.budget for cell in cells}):
             options = [cell for cell in cells if cell.budget == budget]
             table = np.array([[cell.right, cell.generations, cell.flops] for cell in options]).transpose(1, 2, 0)
             choices = two_fold_choices(table[0], table[2], bins, first_fold)
             right, generations, flops = table[:, np.arange(len(bins)), choices]
+            scored = {"right": right, "generations": generations, "flops": flops}
+            policy["by_question"][str(budget)] = {field: values.tolist() for field, values in scored.items()}
             name = f"compute-optimal, {kind} bins"
             policy["free"].append(summarise(name, budget, right, generations, flops))
             charged = generations + difficulty.samples, flops + difficulty.flops[kind]

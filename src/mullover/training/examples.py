@@ -4,43 +4,43 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from torch import Tensor
+
 from mullover.backends.embedded.text import encode_text
 from mullover.core.concurrency import together
-from mullover.core.errors import InputError
 from mullover.core.ledger import Ledger
 from mullover.core.question import Question
 from mullover.core.solution import Solution, Step
 from mullover.files.step_labels import LabelledSteps
 from mullover.solver import Solver
 from mullover.study.cells import require_golds
-from mullover.study.splits import families, split_questions
-from mullover.training.labels import Labelled, Observer, label
+from mullover.study.splits import training_splits
+from mullover.training.labels import Labelled, Observer, label, label_chain
 from mullover.training.recipe import Recipe
 
 Source = Sequence[Question] | Sequence[LabelledSteps]
-SHARES = {"training": 0.8, "validation": 0.1, "held-out": 0.1}
 
 
 class Examples:
-    """The split is by question, twins together, and is made before anything is sampled."""
+    """The split is by question, twins together, and is made before anything is sampled.
 
-    def __init__(self, solver: Solver, recipe: Recipe, source: Source, held_out: Source | None) -> None:
-        self._solver, self._recipe = solver, recipe
+    With `revising`, a question's samples are one chain by the solver's reviser.
+    """
+
+    def __init__(
+        self, solver: Solver, recipe: Recipe, source: Source, held_out: Source | None, *, revising: bool = False
+    ) -> None:
+        self._revising = revising
+        self._solver, self.recipe = solver, recipe
+        self.prompts: dict[str, Tensor] = {}
         self._ready: defaultdict[str, list[LabelledSteps]] = defaultdict(list)
-        questions, seed = self._questions(source), solver.settings.seed
-        if held_out is None:
-            self.splits = split_questions(questions, SHARES, seed)
-        else:
-            reserved = self._questions(held_out)
-            self.splits = split_questions(_apart_from(reserved, questions), {"training": 0.9, "validation": 0.1}, seed)
-            self.splits["held-out"] = reserved
-        for name, part in self.splits.items():
-            if not part:
-                raise InputError(f"{len(questions)} questions leave none for the {name} split; use more distinct ones")
+        reserved = None if held_out is None else self._questions(held_out)
+        self.splits = training_splits(self._questions(source), reserved, solver.settings.seed)
+        for part in self.splits.values():
             solver.checked(part)
 
     def label(self, observe: Observer | None, on_question: Callable[[], None]) -> dict[str, list[list[Labelled]]]:
-        """Each split's examples, by question."""
+        """Each split's examples, by question. What is observed of the prompts is left in `prompts`."""
         labelled: dict[str, list[list[Labelled]]] = {name: [[] for _ in part] for name, part in self.splits.items()}
 
         async def work(item: tuple[str, int]) -> None:
@@ -51,16 +51,20 @@ class Examples:
             else:
                 found = await self._from_rollouts(question, observe, held_out=name == "held-out")
             labelled[name][index] = found
+            if observe:
+                self.prompts[found[0].question] = await observe(found[0].question, Solution())
             on_question()
 
         items = [(name, index) for name, part in self.splits.items() for index in range(len(part))]
-        self._solver.each(items, work, rows=self._recipe.samples)
+        self._solver.each(items, work, rows=self.recipe.samples)
         return labelled
 
     async def _from_rollouts(self, question: Question, observe: Observer | None, *, held_out: bool) -> list[Labelled]:
-        recipe = self._recipe
+        recipe = self.recipe
         # Held-out samples are the very ones that `run` draws, so that a shared store serves both.
         context = self._solver.context(question.text.strip(), Ledger(), "solve" if held_out else "label")
+        if self._revising:
+            return await label_chain(context, self._solver.task, question, recipe.samples, observe)
         by_step = recipe.kind != "orm"
         return await label(
             context,
@@ -97,12 +101,3 @@ class Examples:
             else:
                 questions.setdefault(item.text.strip(), item)  # a repeated question would only repeat its samples
         return list(questions.values())
-
-
-def _apart_from(held_out: list[Question], questions: list[Question]) -> list[Question]:
-    """The questions that are no twin of a held-out one."""
-    seen = {question.text.strip() for question in questions}
-    if leaked := [question.id for question in held_out if question.text.strip() in seen]:
-        raise InputError(f"held-out question {leaked[0]} is also a training question")
-    reserved = set(held_out)
-    return [question for twins in families(questions + held_out) if reserved.isdisjoint(twins) for question in twins]

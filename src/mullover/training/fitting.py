@@ -1,33 +1,29 @@
 """From labelled questions to a verifier and a policy, each on questions of its own."""
 
+import shutil
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import partial
-from itertools import count
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from mullover.allocation.adaptive import draw
-from mullover.allocation.bank import Bank
-from mullover.allocation.evidence import Drawn
-from mullover.allocation.policy import POLICY, VERIFIER, Arm, Policy
-from mullover.core.concurrency import together
+from mullover.allocation.policy import POLICY, REVISER, VERIFIER, Policy, PublicVerifier, choose_arms
 from mullover.core.errors import InputError
-from mullover.core.hashing import digest
-from mullover.core.ledger import Ledger
 from mullover.core.question import Question
+from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS
 from mullover.settings import DEFAULT_BUDGET, Progress
 from mullover.solver import Solver, check_budget
+from mullover.strategies import Revise
+from mullover.strategies.context import NO_REVISER
 from mullover.study.cells import Cell, require_golds
-from mullover.study.folder import claim, pin_settings, write_whole
+from mullover.study.folder import claim, contents, drafted, pin_settings, write_whole
 from mullover.study.intervals import over_questions
-from mullover.study.splits import split_questions
+from mullover.study.splits import apart_from, distinct, split_questions
+from mullover.training.arms import REVISIONS, SEARCHES, arms_for, record
 from mullover.training.report import calibration_error
 from mullover.training.verifier import train_verifier
-from mullover.verifiers.card import CARD
+from mullover.verifiers.card import BODY, CARD, HEAD, Card, Owner
 
 SHARES = {"verifier": 0.5, "policy": 0.3, "held-out": 0.2}
 FEWEST_QUESTIONS = 50
@@ -35,88 +31,119 @@ VERIFIER_SAMPLES = 8
 PILOT_QUESTIONS = 8
 
 
-def fit(
-    solver: Solver,
-    questions: Sequence[Question],
-    out: str | Path,
-    *,
-    budget: int = DEFAULT_BUDGET,
-    on_progress: Progress = lambda stage, done, total: None,
-) -> Policy:
-    """Write a folder for `--policy`, and leave the solver using it. `budget` is the largest that will be fitted.
+class Fit:
+    """A checked plan: making one spends nothing.
 
-    Give the solver a store: stages share its samples, and a stopped fit resumes from it.
+    `budget` is the largest that will be fitted, and `searches` are tried beside plain sampling. A `verifier` is
+    kept in place of training one. A `reviser` adds its ratios to the default searches. Neither may have been trained
+    on these questions.
     """
-    check_fit(questions, budget)
-    solver.checked(questions)
-    folder, seed = Path(out), solver.settings.seed
-    splits = split_questions(questions, SHARES, seed)
-    with claim(folder, (POLICY, VERIFIER)):
-        settings = {"budget": budget, **solver.describe(), "questions": digest([astuple(q) for q in questions])}
-        pin_settings(folder, "fit", settings, started=(folder / VERIFIER / CARD).exists())
-        if not (folder / POLICY).exists():
+
+    def __init__(
+        self,
+        solver: Solver,
+        questions: Sequence[Question],
+        *,
+        budget: int = DEFAULT_BUDGET,
+        searches: Sequence[str] | None = None,
+        verifier: str | Path | None = None,
+        reviser: str | Path | None = None,
+        held_out: Sequence[Question] | None = None,
+    ) -> None:
+        check_budget(budget)
+        self._solver, self._budget, self._verifier, self._reviser = solver, budget, verifier, reviser
+        by_step = not (verifier and (Path(verifier) / CARD).exists() and Card.load(Path(verifier)).kind == "orm")
+        self._arms = arms_for(searches or SEARCHES * by_step + REVISIONS * bool(reviser), budget)
+        if not reviser and any(arm.revises for arm in self._arms):
+            raise InputError(NO_REVISER)
+        require_golds(everything := [*questions, *(held_out or ())])
+        solver.checked(everything)
+        usable = distinct(apart_from(held_out, questions) if held_out else questions)
+        if budget < 8 or len(usable) < FEWEST_QUESTIONS:
+            raise InputError(f"fitting needs at least {FEWEST_QUESTIONS} distinct questions and a budget of at least 8")
+        given = {"verifier": verifier, "held-out": held_out}
+        shares = {name: share for name, share in SHARES.items() if not given.get(name)}
+        self._splits = {"verifier": [], "held-out": distinct(held_out or ())}
+        self._splits |= split_questions(usable, shares, solver.settings.seed)
+        if verifier:
+            solver.use(verifier)
+        if reviser:
+            solver.use_reviser(reviser)
+        self._settings = {
+            "budget": budget,
+            "searches": list(map(str, self._arms[1:])),
+            "verifier": solver.identify(None)["verifier"] if verifier else None,
+            "reviser": solver.identify(Revise()).get("reviser") if reviser else None,
+            **solver.describe(),
+            "questions": contents(questions, held_out or ()),
+        }
+
+    def seconds(self) -> float | None:
+        """From timing a few questions. None if their samples were stored already, which says nothing of speed."""
+        engine, pilot = self._solver.backend.engine, self._splits["policy"][:PILOT_QUESTIONS]
+        computed = engine.tokens_computed
+        results = self._solver.solve_all(pilot, budget=VERIFIER_SAMPLES, strategy="majority")
+        each = sum(result.cost.seconds for result in results) / (len(pilot) * VERIFIER_SAMPLES)
+        draws = sum(arm.draws * arm.budget**0.5 for arm in self._arms)  # a search's steps share much of their text
+        solutions = {"verifier": VERIFIER_SAMPLES, "policy": draws, "held-out": 1.5 * self._budget}
+        total = sum(len(self._splits[name]) * number for name, number in solutions.items())
+        return total * each if engine.tokens_computed > computed else None
+
+    def run(self, out: str | Path, on_progress: Progress = lambda stage, done, total: None) -> Policy:
+        """Write a folder for `--policy`, and leave the solver using it."""
+        solver, folder, seed = self._solver, Path(out), self._solver.settings.seed
+        with claim(folder, (POLICY, VERIFIER, REVISER)):
+            started = (folder / VERIFIER / CARD).exists() or (folder / POLICY).exists()
+            pin_settings(folder, "fit", self._settings, started=started)
+            if not (folder / POLICY).exists():
+                public = self._place_verifier(folder / VERIFIER, on_progress)
+                solver.use(public.name if public else folder / VERIFIER)
+                bank = record(solver, self._splits["policy"], self._arms, on_progress)
+                chosen, trials = choose_arms(bank, self._arms, seed)
+                solver.policy = policy = Policy.fit(bank, self._arms, chosen, solver.settings.sampling, seed)
+                report = {"arms tried": trials} | _compare(solver, self._splits["held-out"], self._budget, on_progress)
+                policy = policy.model_copy(update={"public_verifier": public, "report": report})
+                if self._reviser and policy.revises:
+                    _copy(Path(self._reviser), folder / REVISER, (WEIGHTS, JUDGE, REVISER_CARD))
+                write_whole(folder / POLICY, policy.model_dump_json().encode() + b"\n")
+        solver.use(policy=folder)
+        return Policy.load(folder)
+
+    def _place_verifier(self, folder: Path, on_progress: Progress) -> PublicVerifier | None:
+        """Train or copy one of our own into `folder`. A public one stays where it is, and is returned."""
+        if not self._verifier:
             # The policy's questions are the verifier's held-out ones, so that both use the same samples.
-            how: dict[str, Any] = {"samples": VERIFIER_SAMPLES, "held_out_samples": budget, "on_progress": on_progress}
-            train_verifier(solver, splits["verifier"], folder / VERIFIER, held_out=splits["policy"], **how)
-            solver.use(folder / VERIFIER)
-            arms, bank = _record(solver, splits["policy"], budget, on_progress)
-            solver.policy = policy = Policy.fit(bank, arms, solver.settings.sampling, seed)
-            report = policy.report | _compare(solver, splits["held-out"], budget, on_progress)
-            write_whole(folder / POLICY, policy.model_copy(update={"report": report}).model_dump_json().encode())
-    solver.use(policy=folder)
-    return Policy.load(folder)
+            how: dict[str, Any] = {"samples": VERIFIER_SAMPLES, "held_out_samples": self._budget}
+            splits = self._splits
+            train_verifier(
+                self._solver, splits["verifier"], folder, held_out=splits["policy"], on_progress=on_progress, **how
+            )
+        elif not ((given := Path(self._verifier)) / CARD).exists():
+            name = str(given.resolve() if given.is_dir() else self._verifier)
+            return PublicVerifier(name=name, owner=Owner.behind(self._solver.backend))
+        else:
+            _copy(given, folder, (HEAD, BODY, CARD))
+        return None
 
 
-def check_fit(questions: Sequence[Question], budget: int) -> None:
-    check_budget(budget)
-    require_golds(questions)
-    if budget < 8 or len(questions) < FEWEST_QUESTIONS:
-        raise InputError(f"fitting needs at least {FEWEST_QUESTIONS} questions and a budget of at least 8")
+def _copy(source: Path, target: Path, names: Sequence[str]) -> None:
+    """Only what loading needs: the source may also hold a large sample store. The last name marks a whole one."""
+    if (target / names[-1]).exists():
+        return
+    shutil.rmtree(target, ignore_errors=True)  # what a stopped training left
+    with drafted(target) as draft:
+        for path in (source / name for name in names if (source / name).exists()):
+            draft.mkdir(exist_ok=True)
+            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, draft / path.name)
 
 
-def seconds_needed(solver: Solver, questions: Sequence[Question], budget: int) -> float | None:
-    """From timing a few questions. None if their samples were stored already, which says nothing of speed."""
-    engine, pilot = solver.backend.engine, questions[:PILOT_QUESTIONS]
-    computed = engine.tokens_computed
-    results = solver.solve_all(pilot, budget=VERIFIER_SAMPLES, strategy="majority")
-    # In whole solutions: a search shares so much text that the three other arms cost about two more sets of samples.
-    solutions = SHARES["verifier"] * VERIFIER_SAMPLES + budget * (3 * SHARES["policy"] + 1.5 * SHARES["held-out"])
-    each = sum(result.cost.seconds for result in results) / (len(pilot) * VERIFIER_SAMPLES)
-    return len(questions) * solutions * each if engine.tokens_computed > computed else None
-
-
-def _record(solver: Solver, questions: list[Question], budget: int, on_progress: Progress) -> tuple[list[Arm], Bank]:
-    """Many draws of each arm, for each question."""
-    drawn: list[list[Drawn]] = [[] for _ in questions]
-
-    def record(index: int, arm: Arm) -> None:
-        async def work(question: int) -> None:
-            context = solver.context(questions[question].text.strip(), Ledger())
-            starts = [(first + index * budget) * arm.budget for first in range(arm.draws)]  # no two arms share a stream
-            drawn[question] += [found for found, _ in await together(draw(context, arm, s, index) for s in starts)]
-            on_progress(f"Trying {arm}", next(done), len(questions))
-
-        done = count(1)
-        solver.each(range(len(questions)), work, rows=arm.draws * arm.budget)
-
-    record(0, plain := Arm(strategy="best-of-n", draws=budget))
-    typical = round(fmean(found.length for row in drawn for found in row))
-    arms = [
-        plain,
-        Arm(strategy=f"prune:typical={typical}", draws=budget),
-        Arm(strategy="beam:width=4", budget=4, draws=budget // 4),
-        Arm(strategy="particles", budget=8, draws=budget // 4),
-    ]
-    for index, arm in enumerate(arms[1:], 1):
-        record(index, arm)
-    return arms, Bank.of([question.gold or "" for question in questions], drawn, solver.task.same)
+def fit(solver: Solver, questions: Sequence[Question], out: str | Path, **options: Any) -> Policy:
+    """`options` are those of `Fit`. Give the solver a store: stages share its samples, and a stopped fit resumes."""
+    return Fit(solver, questions, **options).run(out)
 
 
 def _compare(solver: Solver, questions: list[Question], budget: int, on_progress: Progress) -> dict[str, Any]:
-    def measure(strategy: str, budget: int) -> Cell:
-        done, show = count(1), partial(on_progress, f"Testing {strategy} at {budget}")
-        return Cell.measure(solver, questions, strategy, budget, lambda: show(next(done), len(questions)))
-
+    measure = partial(Cell.measure_showing, solver, questions, on_progress=on_progress)
     best_of_n = measure("best-of-n", budget)
     autos = [measure("auto", budget // 4), measure("auto", budget)]
     confidence, right = np.array(autos[-1].confidence), np.array(autos[-1].right, float)

@@ -13,6 +13,7 @@ from mullover.core.concurrency import together
 from mullover.core.question import Question
 from mullover.core.solution import Solution
 from mullover.strategies.context import ROOT, Context
+from mullover.strategies.revise import attempts
 
 Observer = Callable[[str, Solution], Awaitable[Tensor]]
 
@@ -69,6 +70,18 @@ async def label(
     return [
         Labelled(context.question, solution, values(solution), features.get(solution.lineage)) for solution in solutions
     ]
+
+
+async def label_chain(
+    context: Context, task: Task, question: Question, length: int, observe: Observer | None
+) -> list[Labelled]:
+    """A chain of revisions. Each attempt has a context of its own, so all its steps take its outcome."""
+    labelled = []
+    async for attempt in attempts(context, 0, length):
+        features = await observe(context.question, attempt) if observe else None
+        right = await asyncio.to_thread(task.is_right, question.gold or "", attempt.answer)
+        labelled.append(Labelled(context.question, attempt, (float(right),) * len(attempt.steps), features))
+    return labelled
 
 
 def _values(

@@ -4,19 +4,22 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import torch
 from accelerate import Accelerator
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from mullover.backends.embedded.checkpoint import load_network
 from mullover.core.errors import InputError
 from mullover.core.hashing import stream
+from mullover.settings import Progress
 from mullover.study.folder import write_whole
 from mullover.training.recipe import Optimization
 
 E = TypeVar("E")
+CHECKPOINT = "checkpoint.safetensors"
 BETAS = (0.9, 0.95)
 WARM_UP = 0.05
 VALIDATIONS_PER_EPOCH = 2
@@ -37,6 +40,22 @@ class Status(NamedTuple):
     step: int
     steps: int
     best_loss: float
+
+
+def reporting_to(on_progress: Progress, stage: str) -> Callable[[Status], None]:
+    return lambda status: on_progress(stage, status.step, status.steps)
+
+
+def tunable(name: str, device: str, kind: Any, lora: int | None, dropout: float) -> Any:
+    """A checkpoint in float32, with all its weights to train or else adapters of rank `lora`."""
+    network = load_network(name, device, "float32", kind).requires_grad_(True)
+    if not lora:
+        return network
+    from peft import LoraConfig, get_peft_model  # slow to import
+
+    task = "CAUSAL_LM" if network.can_generate() else None
+    config = LoraConfig(task_type=task, r=lora, lora_alpha=2 * lora, lora_dropout=dropout, target_modules="all-linear")
+    return get_peft_model(network, config)
 
 
 def fit(

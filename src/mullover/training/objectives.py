@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import save
@@ -12,9 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel
 
-from mullover.backends.embedded.checkpoint import load_config, load_network, load_tokenizer, quiet
+from mullover.backends.embedded.checkpoint import load_config, load_tokenizer, quiet
 from mullover.study.folder import write_whole
 from mullover.training.labels import Labelled
+from mullover.training.loop import tunable
 from mullover.training.recipe import Recipe
 from mullover.verifiers.card import BODY, HEAD
 from mullover.verifiers.reward_model import OwnLayout
@@ -78,6 +78,8 @@ class Contrasted:
 
 
 class HeadObjective(StepObjective):
+    network: ValueNetwork
+
     def __init__(self, training: Sequence[Labelled], dropout: float) -> None:
         spaced = training[:: max(1, len(training) // 2000)]
         sample = torch.cat([_features(example) for example in spaced]).float()
@@ -106,20 +108,13 @@ class HeadObjective(StepObjective):
 class RewardObjective(StepObjective):
     """A PRM or an ORM: a pretrained body with a new linear head."""
 
-    def __init__(self, base: str, recipe: Recipe, device: str) -> None:
+    def __init__(self, base: str, recipe: Recipe, device: str, *, sees_earlier: bool) -> None:
         config, dropout = load_config(base), recipe.optimization().dropout
         self.context: int = config.get_text_config().max_position_embeddings
         self._tokenizer = load_tokenizer(base)
-        self.layout = OwnLayout(self._tokenizer, outcome_only=recipe.kind == "orm")
+        self.layout = OwnLayout(self._tokenizer, outcome_only=recipe.kind == "orm", sees_earlier=sees_earlier)
         self._adapted = bool(recipe.lora)
-        body: Any = load_network(base, device, "float32", AutoModel).requires_grad_(True)
-        if recipe.lora:
-            from peft import LoraConfig, get_peft_model  # slow to import
-
-            lora = LoraConfig(
-                r=recipe.lora, lora_alpha=2 * recipe.lora, lora_dropout=dropout, target_modules="all-linear"
-            )
-            body = get_peft_model(body, lora)
+        body = tunable(base, device, AutoModel, recipe.lora, dropout)
         self._body, self._dropout = body, nn.Dropout(dropout)
         self._head = nn.Linear(config.get_text_config().hidden_size, 1, device=body.device)
         nn.init.zeros_(self._head.weight)

@@ -1,8 +1,8 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from mullover.settings import Checked
+from mullover.settings import DEFAULT_BUDGET, MAX_BUDGET, Checked
 
 
 class Optimization(Checked):
@@ -21,8 +21,49 @@ HEAD = Optimization(epochs=8, learning_rate=6e-4, weight_decay=0.1, dropout=0.3)
 WIDE_HEAD, WIDE = Optimization(epochs=16, learning_rate=2e-3, weight_decay=3.0, dropout=0.7), 2048
 
 
-class Recipe(Checked):
-    """How to label and train a verifier. Unset values take the kind's defaults."""
+# The paper's reviser is a fine-tune at these settings. Adapters see far less data, so they take more and larger steps.
+WRITER, WRITER_LORA = (
+    Optimization(epochs=2, learning_rate=1e-5),
+    Optimization(epochs=2, learning_rate=5e-4, batch=16, dropout=0),
+)
+
+
+class Tuning(Checked):
+    """Unset values take the defaults of what is trained."""
+
+    epochs: PositiveInt | None = None
+    learning_rate: PositiveFloat | None = None
+    batch: PositiveInt | None = None
+
+    def _over(self, defaults: Optimization) -> Optimization:
+        return defaults.model_copy(update=self.model_dump(include=set(Tuning.model_fields), exclude_none=True))
+
+
+class WriterRecipe(Tuning):
+    lora: NonNegativeInt = 16  # the rank; 0 trains all the weights
+
+    def optimization(self) -> Optimization:
+        return self._over(WRITER_LORA if self.lora else WRITER)
+
+
+class ReviserRecipe(WriterRecipe):
+    samples: Annotated[int, Field(ge=2, le=MAX_BUDGET)] = 64
+    data_temperature: Annotated[float, Field(gt=0, le=100)] = 1.0
+    keep: PositiveInt | None = None  # the most right samples of one question to train on
+    confirm: Annotated[float, Field(ge=0, le=1)] = 0  # the share that is also taught after a right attempt
+    kind: Literal["head", "orm"] = "head"  # of its verifier
+    chain: Annotated[int, Field(ge=2, le=MAX_BUDGET)] = 8  # attempts a question, for the verifier and the report
+
+
+class DistillRecipe(WriterRecipe):
+    budget: Annotated[int, Field(ge=1, le=MAX_BUDGET)] = DEFAULT_BUDGET
+    rounds: PositiveInt = 1
+    keep: PositiveInt = 4  # the most solutions of one question to train on
+    confidence: Annotated[float, Field(ge=0, le=1)] = 0.8  # what an answer needs, where there is no gold
+
+
+class Recipe(Tuning):
+    """How to label and train a verifier."""
 
     kind: Literal["head", "prm", "orm"] = "head"
     samples: PositiveInt = 16
@@ -30,12 +71,7 @@ class Recipe(Checked):
     held_out_samples: PositiveInt = 16
     base: str | None = None  # the model to fine-tune, or whose states the head reads; by default the proposer
     lora: PositiveInt | None = None  # the rank
-    epochs: PositiveInt | None = None
-    learning_rate: PositiveFloat | None = None
-    batch: PositiveInt | None = None
 
     def optimization(self, head_inputs: int = 0) -> Optimization:
         head = WIDE_HEAD if head_inputs >= WIDE else HEAD
-        defaults = head if self.kind == "head" else LORA if self.lora else FINE_TUNE
-        given = self.model_dump(include={"epochs", "learning_rate", "batch"}, exclude_none=True)
-        return defaults.model_copy(update=given)
+        return self._over(head if self.kind == "head" else LORA if self.lora else FINE_TUNE)

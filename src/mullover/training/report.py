@@ -37,7 +37,7 @@ def report(
         for question in questions
     ]
     within_question = [value for value in within if value is not None]
-    sampled = all(example.solution.lineage for example in examples)
+    sampled = all(example.solution.lineage and not example.solution.earlier for example in examples)
     return {
         "questions": len(questions),
         "solutions": len(examples),

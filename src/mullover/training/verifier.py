@@ -1,6 +1,5 @@
 """From labelled questions to a saved verifier and its report."""
 
-from dataclasses import astuple
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -8,21 +7,21 @@ from typing import Any
 
 import torch
 
+from mullover.backends.embedded.proposer import EmbeddedProposer
 from mullover.core.errors import InputError
-from mullover.core.hashing import digest, stream
+from mullover.core.hashing import stream
 from mullover.settings import Progress
 from mullover.solver import Solver
-from mullover.study.folder import claim, pin_settings, write_whole
+from mullover.study.folder import claim, contents, pin_settings, write_whole
+from mullover.training.ease import Seen, ease_correlation, fit_ease
 from mullover.training.examples import Examples, Source
 from mullover.training.labels import Labelled
-from mullover.training.loop import fit
+from mullover.training.loop import CHECKPOINT, fit, reporting_to
 from mullover.training.objectives import Contrasted, HeadObjective, RewardObjective, StepObjective
 from mullover.training.recipe import Recipe
 from mullover.training.report import report
 from mullover.verifiers.card import BODY, CARD, HEAD, Card, Owner, Weights
 from mullover.verifiers.loading import step_states
-
-CHECKPOINT = "checkpoint.safetensors"
 
 
 def train_verifier(
@@ -38,13 +37,20 @@ def train_verifier(
 
     Calling it again resumes: from the solver's store while labelling, and from a checkpoint while training.
     """
-    recipe, folder = Recipe.of(options), Path(out)
+    recipe = Recipe.of(options)
     if recipe.lora and recipe.kind == "head":
         raise InputError("--lora adapts a PRM or an ORM; a value head leaves the model as it is")
-    examples = Examples(solver, recipe, source, held_out)
+    examples, data = Examples(solver, recipe, source, held_out), contents(source, held_out or ())
+    return train_on(solver, solver.backend, examples, Path(out), data, on_progress)
+
+
+def train_on(
+    solver: Solver, proposer: EmbeddedProposer, examples: Examples, folder: Path, data: str, on_progress: Progress
+) -> Card:
+    """The verifier belongs to `proposer`, which writes the `examples`. `data` names their source."""
+    recipe = examples.recipe
     with claim(folder, (CARD, HEAD, BODY)), torch.random.fork_rng():
-        job = _Job(solver, recipe)
-        data = digest([astuple(item) for item in source], [astuple(item) for item in held_out or ()])
+        job = _Job(solver, proposer, recipe)
         settings = {**recipe.model_dump(), **solver.describe(), "questions": data}
         started = (folder / CARD).exists() or (folder / CHECKPOINT).exists()
         pin_settings(folder, "train verifier", settings, started=started)
@@ -58,13 +64,14 @@ def train_verifier(
 class _Job:
     """Loads every model first, so that a wrong name is refused before hours of labelling."""
 
-    def __init__(self, solver: Solver, recipe: Recipe) -> None:
-        self._solver, self._recipe = solver, recipe
+    def __init__(self, solver: Solver, proposer: EmbeddedProposer, recipe: Recipe) -> None:
+        self._solver, self._proposer, self._recipe = solver, proposer, recipe
         torch.manual_seed(stream(solver.settings.seed, "initial weights"))
         base = recipe.base or solver.settings.model
-        read = partial(step_states, solver.backend, solver.store, recipe.base)
+        read = partial(step_states, proposer, solver.store, recipe.base)
         self._states = solver.between_passes(read) if recipe.kind == "head" else None
-        self._reward = None if self._states else RewardObjective(base, recipe, solver.settings.device)
+        device, revises = solver.settings.device, proposer.revises
+        self._reward = None if self._states else RewardObjective(base, recipe, device, sees_earlier=revises)
 
     def run(self, examples: Examples, folder: Path, on_progress: Progress) -> Card:
         solver, recipe, states = self._solver, self._recipe, self._states
@@ -82,7 +89,7 @@ class _Job:
         settings = recipe.optimization(states.width if states else 0)
         objective: StepObjective = self._reward or HeadObjective(solutions, settings.dropout)
         how = dict[str, Any](seed=solver.settings.seed, checkpoint=folder / CHECKPOINT)
-        how["on_step"] = lambda status: on_progress("Training", status.step, status.steps)
+        how["on_step"] = reporting_to(on_progress, "Training")
         if self._reward:
             validation_loss = fit(objective, solutions, list(chain.from_iterable(validation)), settings, **how)
         else:
@@ -91,10 +98,16 @@ class _Job:
             )
             validation_loss = fit(Contrasted(objective), training, validation, by_question, **how)
         held_out = report(objective, labelled["held-out"], self._usable, solver.task.same)
+        if isinstance(objective, HeadObjective):
+            seen = {
+                name: [Seen.of(q, examples.prompts[q[0].question]) for q in part] for name, part in labelled.items()
+            }
+            fit_ease(objective.network.ease, seen["training"], seen["validation"])
+            held_out["ease_correlation"] = ease_correlation(objective.network.ease, seen["held-out"])
         objective.save(folder)
         return Card(
             kind=recipe.kind,
-            owner=Owner.behind(solver.backend),
+            owner=Owner.behind(self._proposer),
             layers=states.layers if states else (),
             reader=self._reader(),
             training={

@@ -27,8 +27,16 @@ class StepStates:
     """
 
     def __init__(
-        self, engine: Engine, prompter: Prompter, store: Store | None, layers: Sequence[int], tokenizer: Any = None
+        self,
+        engine: Engine,
+        prompter: Prompter,
+        store: Store | None,
+        layers: Sequence[int],
+        tokenizer: Any = None,
+        *,
+        sees_earlier: bool = False,
     ) -> None:
+        self._sees_earlier = sees_earlier
         model = engine.model
         depth = model.config.num_hidden_layers
         self.layers = tuple(layers or sorted({max(1, round(share * depth)) for share in DEPTHS}))
@@ -36,6 +44,8 @@ class StepStates:
             raise InputError(f"the value head reads layers {self.layers}, and the model has {depth}")
         self.engine, self.prompter, self._store, self._tokenizer = engine, prompter, store, tokenizer
         self.identity = digest(model.fingerprint, str(model.dtype), prompter.template, self.layers, bool(tokenizer))
+        if sees_earlier:
+            self.identity = digest(self.identity, prompter.longest)  # which decides the attempts that it reads
         self.width = 2 * len(self.layers) * model.config.hidden_size  # of a step's features
         engine.keep_states(self.layers)
 
@@ -50,7 +60,7 @@ class StepStates:
         async def make() -> bytes:
             return save({"features": await self._compute(question, solution)})
 
-        key = digest(self.identity, question, solution.steps, solution.ending)
+        key = digest(self.identity, question, *solution.content)
         kept = await self._store.keep("features", key, make) if keep else self._store.find("features", key)
         return load(kept)["features"] if kept else await self._compute(question, solution)
 
@@ -71,8 +81,14 @@ class StepStates:
         ledger.charge_tokens("verifier", tariff, tokens, outputs=outputs, preamble=self.prompter.preamble)
 
     def _reading(self, question: str, solution: Solution) -> tuple[list[int], list[int]]:
-        """The tokens to read, and where each step's states end, after where the first begins."""
-        prompt = self.prompter.encode(question)
+        """The tokens to read, and where each step's states end, after where the first begins.
+
+        The empty solution is seen through the question's states, as if that were its one step.
+        """
+        prompt = self.prompter.before(question, solution.earlier if self._sees_earlier else ())
+        if not solution.steps:
+            read = list(prompt[: self.engine.model.context])
+            return read, [min(self.prompter.preamble, len(read) - 1), len(read)]
         steps: list[Sequence[int]] = [step.tokens for step in solution.steps]
         if self._tokenizer:
             end = [self._tokenizer.eos_token_id]

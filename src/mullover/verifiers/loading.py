@@ -22,16 +22,14 @@ from mullover.verifiers.public import load_public_prm
 from mullover.verifiers.reward_model import OwnLayout, RewardModel, reading_engine
 from mullover.verifiers.value_head import ValueHead, ValueNetwork
 
-SHIPPED = Path(__file__).parent / "shipped"
-
 VerifierSource = str | Path | Verifier | ScoreFunction
 
 
-def load_verifier(source: VerifierSource | None, proposer: EmbeddedProposer, store: Store | None) -> Verifier | None:
-    """With no source, the shipped value head if it belongs to this model and prompt."""
-    if source is None:
-        fits = (SHIPPED / CARD).exists() and not Card.load(SHIPPED).owner.mismatch(Owner.behind(proposer))
-        return _load_trained(SHIPPED, proposer, store) if fits else None
+def belongs(folder: Path, proposer: EmbeddedProposer) -> bool:
+    return not Card.load(folder).owner.mismatch(Owner.behind(proposer))
+
+
+def load_verifier(source: VerifierSource, proposer: EmbeddedProposer, store: Store | None) -> Verifier:
     if isinstance(source, Verifier):
         return source
     if callable(source):
@@ -48,7 +46,7 @@ def step_states(
 ) -> StepStates:
     """The proposer's own states, or those of a `reader` model that is given the text under the same task."""
     if reader is None:
-        return StepStates(proposer.engine, proposer.prompter, store, layers)
+        return StepStates(proposer.engine, proposer.prompter, store, layers, sees_earlier=proposer.revises)
     tokenizer = load_tokenizer(reader)
     return StepStates(reading_engine(reader, proposer), Prompter(tokenizer, proposer.task), store, layers, tokenizer)
 
@@ -67,9 +65,11 @@ def _load_trained(folder: Path, proposer: EmbeddedProposer, store: Store | None)
         states = step_states(proposer, store, card.reader.name if card.reader else None, card.layers)
         if card.reader and card.reader.fingerprint != states.engine.model.fingerprint:
             raise InputError(f"cannot use the verifier {folder}: its reader {card.reader.name} has other weights now")
-        traits, inputs = weights["traits.weight"].shape
-        network = ValueNetwork(inputs, traits)
-        network.load_state_dict(weights)
+        network = ValueNetwork(states.width)
+        try:
+            network.load_state_dict(weights)
+        except RuntimeError:
+            raise InputError(f"{folder / HEAD} does not hold this value head's weights; train it again") from None
         return ValueHead(states, network, digest(states.identity, head))
 
     body = str(folder / BODY)
@@ -77,7 +77,7 @@ def _load_trained(folder: Path, proposer: EmbeddedProposer, store: Store | None)
     weight, bias = (weights[name].to(engine.model.device) for name in ("weight", "bias"))
     return RewardModel(
         engine,
-        OwnLayout(load_tokenizer(body), outcome_only=card.kind == "orm"),
+        OwnLayout(load_tokenizer(body), outcome_only=card.kind == "orm", sees_earlier=proposer.revises),
         lambda states: torch.addmv(bias, states.float(), weight[0]).sigmoid(),
         head_flops=2 * weight.numel(),
         identity=digest(engine.model.fingerprint, str(engine.model.dtype), card.kind, head),

@@ -59,10 +59,13 @@ class RewardModel:
 
 
 class OwnLayout:
-    """The PRMs and ORMs that we train: the question, then each step encoded apart, then end of text if it came."""
+    """The PRMs and ORMs that we train: the question, then each step encoded apart, then end of text if it came.
 
-    def __init__(self, tokenizer: Any, *, outcome_only: bool) -> None:
-        self._outcome_only = outcome_only
+    A reviser's verifier also reads the earlier attempts, each closed by end of text, after the question.
+    """
+
+    def __init__(self, tokenizer: Any, *, outcome_only: bool, sees_earlier: bool = False) -> None:
+        self._outcome_only, self._sees_earlier = outcome_only, sees_earlier
         self._encode = lru_cache(1 << 14)(partial(encode_text, tokenizer))
         self._start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
         self._end = [] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id]
@@ -70,7 +73,10 @@ class OwnLayout:
     def __call__(self, question: str, solution: Solution) -> Reading:
         if self._outcome_only and not solution.ended:
             raise InputError("an ORM scores only finished solutions; use best-of-n, or search with a PRM or value head")
-        parts = [self._start + self._encode(question + "\n"), *(self._encode(step.text) for step in solution.steps)]
+        opening = self._start + self._encode(question + "\n")
+        for turn in solution.earlier if self._sees_earlier else ():
+            opening += [*chain.from_iterable(self._encode(step.text) for step in turn.steps), *self._end]
+        parts = [opening, *(self._encode(step.text) for step in solution.steps)]
         if solution.ending == "finished":
             parts[-1] = parts[-1] + self._end
         marks = [end - 1 for end in accumulate(map(len, parts))][1:]

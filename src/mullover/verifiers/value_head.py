@@ -23,6 +23,7 @@ class ValueNetwork(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.traits = nn.Linear(inputs, traits)
         self.judge = nn.Linear(3 * traits, 1)
+        self.ease = nn.Linear(inputs, 1).requires_grad_(False)  # of the prompt alone; it is fitted apart
 
     def forward(self, features: Tensor) -> Tensor:
         """[..., steps, inputs] to logits [..., steps]. No step sees a later one."""
@@ -32,6 +33,8 @@ class ValueNetwork(nn.Module):
 
 
 class ValueHead:
+    scores_prompts = True
+
     def __init__(self, states: StepStates, network: ValueNetwork, identity: str) -> None:
         self.identity: str | None = identity
         self._states, self._network = states, network.eval().requires_grad_(False)
@@ -39,6 +42,8 @@ class ValueHead:
 
     async def score(self, question: str, solution: Solution) -> Sequence[float]:
         features = await self._states.features(question, solution)
+        if not solution.steps:
+            return self._network.ease(features.flatten().float()).sigmoid().tolist()
         scores = self._network(features.flatten(1)).sigmoid().tolist() if len(features) else []
         return scores + [0.0] * (len(solution.steps) - len(scores))  # it cannot vouch for steps past its context
 

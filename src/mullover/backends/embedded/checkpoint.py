@@ -2,7 +2,7 @@
 
 import hashlib
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -52,10 +52,10 @@ def load_network(name: str, device: str, precision: str, kind: Any = AutoModelFo
     return network.eval().requires_grad_(False)
 
 
-def fingerprint(network: torch.nn.Module) -> str:
+def fingerprint(weights: Iterable[torch.Tensor]) -> str:
     """Names the weights themselves, so a copied or renamed model is the same and a retrained one is not."""
     hashed = hashlib.sha256()
-    for parameter in network.parameters():
+    for parameter in weights:
         values = parameter.detach().flatten()
         sample = values[:: max(1, len(values) // 4096) | 1].bfloat16()  # the same in every precision we load
         hashed.update(sample.float().cpu().numpy().tobytes())

@@ -1,12 +1,17 @@
 """A transformers decoder that reads batches of tree nodes."""
 
+import copy
 from collections.abc import Collection
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mullover.backends.embedded.adapter import Adapter
 from mullover.backends.embedded.attention import IMPLEMENTATION, Pools, TreeAttention
 from mullover.backends.embedded.batch import Batch, Run
 from mullover.backends.embedded.checkpoint import fingerprint
@@ -15,6 +20,7 @@ from mullover.backends.embedded.packing import pack_linears
 from mullover.backends.embedded.tails import soft_capped
 from mullover.core.cost import Tariff
 from mullover.core.errors import InputError
+from mullover.core.hashing import digest
 
 FINAL = -1  # the layer whose states the model's own head reads
 
@@ -26,9 +32,10 @@ class Model:
         self.config = network.config.get_text_config()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
-        self.fingerprint = fingerprint(network)
+        self.fingerprint = fingerprint(network.parameters())
         self._network = network
-        self._windows = self._layer_windows()
+        self._adapter: Adapter | None = None
+        self.windows = self._layer_windows()
         self.context = _context_length(self.config)
         self.tariff = self._tariff()
         self._lanes = Lanes(self.device, self.tariff.per_token)
@@ -36,11 +43,22 @@ class Model:
 
     def forward(self, runs: list[Run], pools: Pools, layers: Collection[int] = ()) -> None:
         """Write the new tokens' keys, values and final states to `pools`, and their states after each of `layers`."""
-        self._lanes.run(lambda part: self._forward(Batch(part), pools, layers), runs)
+        with self._adapter.applied() if self._adapter else nullcontext():
+            self._lanes.run(lambda part: self._forward(Batch(part), pools, layers), runs)
+
+    def adapted(self, folder: Path) -> Self:
+        """Another model on the same weights, with the LoRA adapter in `folder` over them."""
+        model = copy.copy(self)
+        model._adapter = adapter = Adapter(folder, self._network, self.device, self.dtype)
+        model.fingerprint = digest(self.fingerprint, adapter.fingerprint)
+        model.tariff = replace(
+            self.tariff, model=model.fingerprint, per_token=self.tariff.per_token + 2 * adapter.weights
+        )
+        return model
 
     @torch.inference_mode()
     def _forward(self, batch: Batch, pools: Pools, layers: Collection[int]) -> None:
-        attention = TreeAttention(batch, pools, self._windows, self.device)
+        attention = TreeAttention(batch, pools, self.windows, self.device)
         output = self._network.base_model(
             input_ids=torch.tensor([batch.tokens], device=self.device),
             position_ids=attention.positions[None],
@@ -111,7 +129,7 @@ class Model:
             per_token=2 * weights,
             per_attended_token=4 * width * config.num_hidden_layers,
             per_output=2 * config.hidden_size * config.vocab_size,
-            window=self._windows[0] if all(self._windows) else None,
+            window=self.windows[0] if all(self.windows) else None,
         )
 
     def _refusal(self, reason: str) -> InputError:

@@ -1,6 +1,7 @@
+import copy
 from dataclasses import replace
 from random import Random
-from typing import Any
+from typing import Any, Self
 
 from mullover.answers.tasks import Task
 from mullover.backends.embedded.checkpoint import load_network, load_tokenizer, reading
@@ -33,14 +34,25 @@ class EmbeddedProposer:
         self._sampling = Sampling(settings.temperature, settings.top_p)
         ends = end_tokens(network.generation_config, self.tokenizer)
         self._rules = StepRules(self.tokenizer, ends, task.step_separator, chat=self.prompter.chat)
-        self.identity = digest(
-            model.fingerprint,
-            str(model.dtype),
-            self.prompter.template,
-            task.step_separator,
-            self._sampling,
-            settings.max_tokens,
-        )
+        self.prompter.longest = max(model.context - settings.max_tokens, model.context // 2)
+        self.revises = False
+
+    @property
+    def identity(self) -> str:
+        model, sampling = self.engine.model, (self._sampling, self.settings.max_tokens)
+        return digest(model.fingerprint, str(model.dtype), self.prompter.template, self.task.step_separator, *sampling)
+
+    def revising_with(self, model: Model) -> Self:
+        """The same prompt and sampling, for a model that was tuned from this one."""
+        return self._but(engine=self.scheduler.add(model, self.settings.cache_bytes), revises=True)
+
+    def at(self, temperature: float) -> Self:
+        return self._but(_sampling=self._sampling._replace(temperature=temperature))
+
+    def _but(self, **changes: Any) -> Self:
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
 
     def check(self, question: str) -> None:
         length, context = len(self.prompter.encode(question)), self.engine.model.context
@@ -51,7 +63,7 @@ class EmbeddedProposer:
 
     async def propose(self, question: str, prefix: Solution, draw: Draw) -> Continuation:
         written = prefix.tokens
-        tokens = self.prompter.encode(question) + written
+        tokens = self.prompter.before(question, prefix.earlier) + written
         room = min(self.settings.max_tokens - len(written), self.engine.model.context - len(tokens))
         if room <= 0:
             return Continuation((), "cut off")
@@ -61,7 +73,7 @@ class EmbeddedProposer:
         return cutter.continuation
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
-        prompt = self.prompter.encode(question)
+        prompt = self.prompter.before(question, solution.earlier)
         tokens = prompt + solution.tokens
         outputs = range(len(prompt) - 1, len(tokens) - 1)
         tariff = self.engine.model.tariff

@@ -1,8 +1,9 @@
 """Between text and tokens: prompts going in, steps coming out."""
 
+import math
 from collections.abc import Collection, Sequence
 from datetime import date
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from mullover.answers.prompt import PLAIN_STOP, chat_turns, plain_prompt
 from mullover.answers.tasks import Task
 from mullover.backends.embedded.batch import common_length
 from mullover.core.errors import InputError
-from mullover.core.solution import Continuation, Ending, Step
+from mullover.core.solution import Continuation, Ending, Step, Turn
 
-PLACEHOLDER = "{question}"
+PLACEHOLDER, ATTEMPT = "{question}", "{attempt}"
 TEMPLATE_DATE = date(2025, 1, 1)  # some chat templates print today's date, which would orphan stored samples
 
 
@@ -34,12 +35,38 @@ class Prompter:
         if self.encode("A") == self.encode("1"):
             raise InputError("its tokenizer or chat template drops the question")
         self.preamble = common_length(np.array(self.encode("A")), np.array(self.encode("1")))
+        self.longest = math.inf  # of a prompt with earlier turns
+        self._bridge = cache(self._bridge_to_next_turn)
 
-    def _render(self, question: str) -> str:
+    def before(self, question: str, earlier: Sequence[Turn]) -> tuple[int, ...]:
+        """The prompt and then the earlier turns, less the oldest where they do not fit.
+
+        A turn keeps the tokens that it was sampled as, so the next finds it in the cache.
+        """
+        prompt, turns = self.encode(question), tuple[int, ...]()
+        for turn in reversed(earlier):
+            written, bridge = [token for step in turn.steps for token in step.tokens], self._bridge(turn.reply)
+            longer = (*written, *bridge[written[-1:] == bridge[:1] :], *turns)  # it may have closed its own turn
+            if len(prompt) + len(longer) > self.longest:
+                break
+            turns = longer
+        return prompt + turns
+
+    @cached_property
+    def converses(self) -> bool:
+        return self.chat and ATTEMPT in self._render(PLACEHOLDER, "?")
+
+    def _bridge_to_next_turn(self, reply: str) -> list[int]:
+        """With no reply, whatever leads from a question to its solution."""
+        text = self._render(PLACEHOLDER, reply).rpartition(ATTEMPT if reply else PLACEHOLDER)[2]
+        return self._tokenizer.encode(text, add_special_tokens=False)
+
+    def _render(self, question: str, reply: str = "") -> str:
         if not self.chat:
             return plain_prompt(self._task, question)
+        exchange = [{"role": "assistant", "content": ATTEMPT}, {"role": "user", "content": reply}] if reply else []
         return self._tokenizer.apply_chat_template(
-            chat_turns(self._task, question),
+            chat_turns(self._task, question) + exchange,
             tokenize=False,
             add_generation_prompt=True,
             strftime_now=TEMPLATE_DATE.strftime,

@@ -27,5 +27,7 @@ def load_public_prm(name: str, proposer: EmbeddedProposer) -> RewardModel:
     engine = reading_engine(name, proposer)
     model = engine.model
     head.to(model.device, torch.promote_types(model.dtype, torch.float32))
-    identity = digest(model.fingerprint, str(model.dtype), family, fingerprint(head), layout("q", SPECIMEN))
+    identity = digest(
+        model.fingerprint, str(model.dtype), family, fingerprint(head.parameters()), layout("q", SPECIMEN)
+    )
     return RewardModel(engine, layout, head, head.flops, identity)
