@@ -11,10 +11,11 @@ from statistics import fmean
 
 import numpy as np
 
-from mullover import Question, Solver, load_questions
+from mullover import Solver, load_questions
 from mullover.settings import DEFAULT_MODEL
 from mullover.study.cells import Cell
 from mullover.study.intervals import over_questions
+from mullover.study.splits import distinct
 
 COLUMNS = ["strategy", "budget", "accuracy, %", "against the first", "any right, %", "GFLOP", "repeats", "very short"]
 
@@ -29,10 +30,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
 
-    distinct: dict[str, Question] = {}
-    for question in load_questions(arguments.file):
-        distinct.setdefault(question.text.strip(), question)
-    questions = list(distinct.values())[: arguments.limit]
+    questions = distinct(load_questions(arguments.file))[: arguments.limit]
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
     with Solver(arguments.model, verifier=arguments.verifier, store=arguments.store) as solver:

@@ -1,63 +1,132 @@
 """How many times fewer FLOPs `auto` needs than weighted best-of-N, with every cost charged.
 
-    python studies/savings.py FILE --policy DIR [--model M] [--verifier PRM] [--largest 256] [--store S]
+    python studies/savings.py FILE --policy DIR [--model M] [--largest 256] [--store S]
 
-The baseline is run with the policy's own value head, and with `--verifier` if one is given. `auto` is run as fitted,
-and again with plain sampling as its only arm, which shows what the searches add.
+Best-of-N uses the policy's own verifier, and also `--verifier` if one is given. Each N is the mean of up to four
+disjoint sets of samples. `--paper DIR` sweeps the paper's searches into DIR, for its policy with the estimate free.
+`--fitted-on FILE` fits policies with fewer ingredients on that file, to show what each gives.
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 
 from mullover import Question, Solver, load_questions
-from mullover.settings import DEFAULT_MODEL
+from mullover.allocation.policy import Arm, Policy
+from mullover.settings import DEFAULT_BUDGET, DEFAULT_MODEL
+from mullover.strategies import BestOfN, Context, Outcome, Strategy
 from mullover.study.cells import Cell
 from mullover.study.curves import Curve, saving
-from mullover.training.report import calibration_error
+from mullover.study.splits import distinct
+from mullover.study.sweep import sweep
+from mullover.training.arms import arms_for, record
 
-AUTO_BUDGETS = (1, 2, 4, 8, 16, 32)
+AUTO_BUDGETS = (
+    256,
+    64,
+    32,
+    16,
+    12,
+    8,
+    6,
+    4,
+    3,
+    2,
+    1,
+)  # the largest first: it draws most of what the others will ask for
+SETS = 4
+PAPER = {"strategies": ["best-of-n", "beam:width=4", "beam:width=sqrt", "lookahead:k=3"], "budgets": [1, 4, 8, 16, 64]}
 
 
-def curve(name: str, solver: Solver, questions: list[Question], strategy: str, budgets: list[int]) -> Curve:
-    cells = [Cell.measure(solver, questions, strategy, budget) for budget in budgets]
-    for cell in cells:
-        right, confidence = np.array(cell.right, float), np.array(cell.confidence)
-        print(
-            f"{name} at {cell.budget}: {right.mean():.1%} right, {np.mean(cell.flops):.3g} FLOPs, "
-            f"Brier {np.mean((confidence - right) ** 2):.3f}, "
-            f"calibration error {calibration_error(confidence, right):.3f}",
-            flush=True,
+async def best_of_set(nth: int, context: Context, budget: int) -> Outcome:
+    return await BestOfN()(context.apart(nth * budget), budget)
+
+
+def curve(name: str, solver: Solver, questions: list[Question], runs: dict[int, list[str | Strategy]]) -> Curve:
+    """At each budget, the mean of its `runs`."""
+    points = {}
+    for budget, strategies in runs.items():
+        cells = [Cell.measure(solver, questions, strategy, budget) for strategy in strategies]
+        points[budget] = np.mean([[cell.right, cell.flops, cell.generations] for cell in cells], 0)
+        print("{} at {}: {:.1%} right, {:.3g} FLOPs".format(name, budget, *points[budget].mean(1)), flush=True)
+    return Curve(*np.stack([points[budget] for budget in sorted(points)], -1))
+
+
+def with_fewer_ingredients(solver: Solver, measure: partial, questions: list[Question], more: bool) -> dict[str, Curve]:
+    fitted, found = solver.policy, {}
+    arms = [*arms_for([], DEFAULT_BUDGET), *fitted.arms]
+
+    def refit(name: str, tried: list[Arm], chosen: list[int]) -> None:
+        bank = record(solver, questions, tried, lambda *_: None)
+        solver.policy = Policy.fit(bank, tried, chosen, fitted.sampling, seed=0)
+        found[name] = measure(name)
+
+    solver.policy = None
+    found["no policy"] = measure("no policy")
+    refit("plain samples", arms[:1], [0])
+    if more:
+        solver.verifier.scores_prompts = False
+        refit("no estimate from the prompt", arms, list(range(1, len(arms))))
+        solver.verifier.scores_prompts = True
+    solver.policy = fitted
+    return found
+
+
+def papers_policies(solver: Solver, questions: list[Question], out: str) -> dict[str, Curve]:
+    policies = sweep(solver, questions, out, **PAPER)["policies"]
+    fields = ("right", "flops", "generations")
+    return {
+        f"the paper's policy, {kind} bins": Curve(
+            *(np.array([row[field] for row in policy["by_question"].values()]).T for field in fields)
         )
-    return Curve(*np.array([[cell.right, cell.flops, cell.generations] for cell in cells]).transpose(1, 2, 0))
+        for kind, policy in policies.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file")
-    parser.add_argument("--policy", required=True)
+    parser.add_argument("--policy", help="by default, the shipped one")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--verifier")
     parser.add_argument("--largest", type=int, default=256, help="the baseline's largest N")
+    parser.add_argument("--largest-auto", type=int, default=256, help="the largest budget for auto")
+    parser.add_argument("--paper")
+    parser.add_argument("--fitted-on")
+    parser.add_argument("--without-estimate", action="store_true", help="with --fitted-on; it draws new searches")
     parser.add_argument("--store")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
 
-    questions = load_questions(arguments.file, limit=arguments.limit)
-    sizes = [2**power for power in range(arguments.largest.bit_length())]
+    questions, largest = distinct(load_questions(arguments.file))[: arguments.limit], arguments.largest
+    sizes = [2**power for power in range(largest.bit_length())]
+    sets = {n: [partial(best_of_set, nth) for nth in range(min(SETS, largest // n))] for n in sizes}
     with Solver(arguments.model, policy=arguments.policy, store=arguments.store) as solver:
-        ours = {"auto": curve("auto", solver, questions, "auto", list(AUTO_BUDGETS))}
-        policy = solver.policy
-        solver.policy = policy.model_copy(update={"arms": policy.arms[:1], "forecasters": policy.forecasters[:1]})
-        ours["auto, sampling only"] = curve("auto, sampling only", solver, questions, "auto", sizes[:7])
-        baselines = {"the same head": curve("best-of-n", solver, questions, "best-of-n", sizes)}
-        if arguments.verifier:
-            solver.use(arguments.verifier)
-            baselines["--verifier"] = curve("best-of-n, --verifier", solver, questions, "best-of-n", sizes)
+        auto = partial(
+            curve,
+            solver=solver,
+            questions=questions,
+            runs={b: ["auto"] for b in AUTO_BUDGETS if b <= arguments.largest_auto},
+        )
+        ours = {"as fitted": auto("as fitted")}
+        if arguments.fitted_on:
+            others = distinct(load_questions(arguments.fitted_on))
+            ours |= with_fewer_ingredients(solver, auto, others, arguments.without_estimate)
+        baselines = {}
+        for name in ["the same verifier", *["--verifier"] * bool(arguments.verifier)]:
+            if name == "--verifier":
+                solver.use(arguments.verifier)
+            baselines[f"best-of-n, {name}"] = curve(f"best-of-n, {name}", solver, questions, sets)
+            if arguments.paper:
+                found = papers_policies(solver, questions, arguments.paper)
+                baselines |= {f"{policy}, {name}": found[policy] for policy in found}
     for name, own in ours.items():
         for against, baseline in baselines.items():
+            if own is not ours["as fitted"] and "paper" in against:
+                continue
             found = saving(baseline, own)
-            print(f"{name} against best-of-n with {against}:", found and "{:.1f}x ({:.1f} to {:.1f})".format(*found))
+            print(f"auto, {name}, against {against}:", found and "{:.2f}x ({:.2f} to {:.2f})".format(*found))
 
 
 if __name__ == "__main__":
