@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mullover.allocation.bank import Deck, Histories, Stopped
 from mullover.allocation.evidence import gather, round_ends
@@ -32,7 +33,8 @@ class Game:
         switch = random.choice(ends[:-1], before.shape) * random.integers(2, size=before.shape)
         arms = after + (before - after) * (np.arange(ends[-1]) < switch)
         arms[:, 0] = 0
-        return Forecaster.fit(deck.deal(arms), len(arms) // deck.orders, len(deck.depths))
+        with threadpool_limits(1, "blas"):  # on a busy machine, threads make these small products many times slower
+            return Forecaster.fit(deck.deal(arms), len(arms) // deck.orders, len(deck.depths))
 
     def play(self, rows: np.ndarray, forecaster: Forecaster) -> np.ndarray:
         """[histories, draws]: the arms that the forecaster takes. No price changes them; it only says where to stop."""
