@@ -108,7 +108,7 @@ def test_fit_makes_a_policy_that_the_other_commands_take(mullover, lab_model, fi
     code, out, _ = mullover("fit", file, "--model", lab_model, "--out", "fit", "--budget", 8)
     assert code == 0 and all(word in out for word in ("greedy", "majority", "best-of-n", "auto", "interval"))
     how = ("--model", lab_model, "--policy", "fit")
-    assert "under the fitted policy" in mullover("solve", questions[0].text, *how, "--confidence", 0.9)[1]
+    assert "under a fitted policy" in mullover("solve", questions[0].text, *how, "--confidence", 0.9)[1]
     grid = ("--budget", "1,2", "--difficulty-samples", 2, "--limit", 30)
     assert "compute-optimal" in mullover("sweep", file, *how, *grid, "--out", "sweep")[1]
 

@@ -19,5 +19,5 @@ def test_the_default_model_searches_out_of_the_box_and_tells_right_from_wrong():
         right, wrong = solver.solve(QUESTION, strategy=score_two).candidates
     assert searched.tree and searched.cost.verifier_tokens == 0
     assert "under a fitted policy" in fitted.note
-    assert right.score > wrong.score + 0.2
+    assert 1 - wrong.score > 5 * (1 - right.score)
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 5_000_000
