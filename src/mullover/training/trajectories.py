@@ -27,7 +27,7 @@ def trajectories(
         return replace(target, earlier=tuple(Turn(attempt.steps) for attempt in [*others, wrong[nearest]]))
 
     def after_itself(made: Solution) -> Solution:
-        return replace(made, earlier=(*made.earlier, Turn(made.steps))[-WINDOW:])
+        return replace(made, earlier=(*made.earlier, *[Turn(made.steps)] * random.randint(1, WINDOW))[-WINDOW:])
 
     mended = [after_mistakes(target) for target in right]
     return mended + [after_itself(made) for made in mended if random.random() < confirm]
