@@ -32,7 +32,10 @@ SETTINGS = RECIPE.optimization()
 
 
 def ours(solver: Solver, texts: list[Text], folder: str) -> float:
-    objective, started = LanguageObjective(solver.backend, RECIPE.lora), time.perf_counter()
+    objective, started = (
+        LanguageObjective(solver.settings, solver.backend.engine.model.windows, RECIPE.lora),
+        time.perf_counter(),
+    )
     fit(objective, texts, [Text(texts[0].tokens[-16:], 8)], SETTINGS, seed=0, checkpoint=Path(folder, "checkpoint"))
     return time.perf_counter() - started
 

@@ -4,7 +4,7 @@ from mullover.answers.equivalence import same_answer
 from mullover.answers.extraction import extract_answer
 from mullover.answers.tasks import Example, Task, load_task
 from mullover.core.cost import Cost
-from mullover.core.errors import InputError
+from mullover.core.errors import InputError, ServerError
 from mullover.core.question import Question
 from mullover.core.solution import Solution
 from mullover.files.questions import load_questions
@@ -17,6 +17,7 @@ __all__ = [
     "InputError",
     "Question",
     "Result",
+    "ServerError",
     "Solution",
     "Solver",
     "Task",

@@ -1,58 +1,98 @@
-"""What a solver uses beside its model: a verifier, a policy and a reviser, from whatever was named."""
+"""What a solver uses beside its model, from whatever was named. Only what is named is imported."""
 
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from mullover.allocation.policy import REVISER, VERIFIER, Policy
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.base import Backend
 from mullover.core.errors import InputError
-from mullover.core.ports import Reviser, Verifier
-from mullover.reviser import JUDGE, load_reviser
+from mullover.core.naming import portable
+from mullover.core.ports import Proposer, Reviser, Verifier
 from mullover.study.store import Store, stored_proposer, stored_verifier
-from mullover.verifiers.card import Owner
-from mullover.verifiers.loading import VerifierSource, belongs, load_verifier
+from mullover.verifiers.card import CARD, Card, Owner
+from mullover.verifiers.function import FunctionVerifier, ScoreFunction
 
+if TYPE_CHECKING:
+    from mullover.allocation.policy import Policy
+    from mullover.backends.cluster import Cluster
+
+VerifierSource = str | Path | Verifier | ScoreFunction
 SHIPPED = Path(__file__).parent / "shipped"  # what `fit` wrote for the default model
+VERIFIER, REVISER = "verifier", "reviser"  # the folders beside a policy
 
 
-class Equipment(NamedTuple):
-    verifier: Verifier | None
-    policy: Policy | None
-    reviser: Reviser | None
+@dataclass
+class Wiring:
+    """Each port that it makes keeps its results in the store, and does its work on the cluster."""
 
+    backend: Backend
+    store: Store | None
+    cluster: "Cluster | None"
+    closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
 
-def equip(
-    backend: EmbeddedProposer,
-    store: Store | None,
-    verifier: VerifierSource | None,
-    policy: str | Path | None,
-    reviser: str | Path | None,
-) -> Equipment:
-    """With no verifier or policy, the default model takes the shipped ones, as far as they suit its settings."""
-    sampling, fitted = backend.settings.sampling, None
-    if policy is not None:
-        folder = Path(policy)
+    def proposer(self) -> Proposer:
+        return stored_proposer(self._spread(self.backend, methodcaller("at")), self.store)
+
+    def verifier(self, source: VerifierSource, url: str | Sequence[str] | None = None) -> Verifier:
+        if not isinstance(source, str | Path):
+            return stored_verifier(source if isinstance(source, Verifier) else FunctionVerifier(source), self.store)
+        if url:
+            if (Path(source) / CARD).exists():
+                raise InputError("--verifier-url is for a public PRM; a verifier that mullover trained runs here")
+            from mullover.verifiers.served import ServedPrm
+
+            self.closers.append((served := ServedPrm(str(source), url, self.backend.settings)).aclose)
+            return stored_verifier(served, self.store)
+        return self._local_verifier(source, self.backend)
+
+    def reviser(self, folder: Path) -> Reviser:
+        from mullover.reviser import load_reviser
+
+        return self.judged(load_reviser(folder, self.backend), folder)
+
+    def judged(self, reviser: Backend, folder: Path) -> Reviser:
+        """A loaded reviser, with the verifier in its folder."""
+        from mullover.reviser import JUDGE, WEIGHTS, revising_proposer
+
+        spread = self._spread(reviser, partial(revising_proposer, (folder / WEIGHTS).resolve()))
+        return Reviser(stored_proposer(spread, self.store), self._local_verifier(folder / JUDGE, reviser, spread))
+
+    def resolve(
+        self, verifier: VerifierSource | None, policy: str | Path | None, reviser: str | Path | None
+    ) -> tuple[VerifierSource | None, "Policy | None", str | Path | None]:
+        """A policy names its own verifier and reviser. With neither, the default model takes the shipped ones."""
+        sampling = self.backend.settings.sampling
+        if policy is None:
+            if verifier is not None or Card.load(SHIPPED / VERIFIER).owner.mismatch(Owner.behind(self.backend)):
+                return verifier, None, reviser
+            shipped = _load_policy(SHIPPED)
+            return SHIPPED / VERIFIER, shipped if shipped.sampling == sampling else None, reviser
+        from mullover.verifiers.loading import mismatch
+
         if verifier is not None:
             raise InputError("a policy comes with its own verifier, so leave --verifier out")
-        if (fitted := Policy.load(folder)).sampling != sampling:
+        if (fitted := _load_policy(folder := Path(policy))).sampling != sampling:
             raise InputError(f"the policy {policy} was fitted for {fitted.sampling}, not {sampling}")
         if fitted.revises and reviser is not None:
             raise InputError(f"the policy {policy} comes with its own reviser, so leave --reviser out")
-        if (public := fitted.public_verifier) and (problem := public.owner.mismatch(Owner.behind(backend))):
+        if (public := fitted.public_verifier) and (problem := mismatch(public.owner, self.backend)):
             raise InputError(f"cannot use the policy {policy}: {problem}")
-        verifier = public.name if public else folder / VERIFIER
-        reviser = folder / REVISER if fitted.revises else reviser
-    elif verifier is None and belongs(SHIPPED / VERIFIER, backend):
-        verifier, shipped = SHIPPED / VERIFIER, Policy.load(SHIPPED)
-        fitted = shipped if shipped.sampling == sampling else None
-    return Equipment(
-        None if verifier is None else stored_verifier(load_verifier(verifier, backend, store), store),
-        fitted,
-        None if reviser is None else reviser_in(Path(reviser), backend, store),
-    )
+        return public.name if public else folder / VERIFIER, fitted, folder / REVISER if fitted.revises else reviser
+
+    def _local_verifier(self, source: str | Path, proposer: Backend, parent: Any = None) -> Verifier:
+        from mullover.verifiers.loading import load_verifier
+
+        loaded = load_verifier(source, proposer, self.store)
+        return stored_verifier(self._spread(loaded, partial(load_verifier, portable(source)), parent), self.store)
+
+    def _spread(self, port: Any, build: Callable[[Any], Any], parent: Any = None) -> Any:
+        return self.cluster.spread(port, build, parent) if self.cluster else port
 
 
-def reviser_in(folder: Path, backend: EmbeddedProposer, store: Store | None) -> Reviser:
-    proposer = load_reviser(folder, backend)
-    judge = load_verifier(folder / JUDGE, proposer, store)
-    return Reviser(stored_proposer(proposer, store), stored_verifier(judge, store))
+def _load_policy(folder: Path) -> "Policy":
+    from mullover.allocation.policy import Policy  # loads SciPy
+
+    return Policy.load(folder)

@@ -1,6 +1,6 @@
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,6 +19,10 @@ class BackgroundLoop:
             self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
             started.set()
             await self._closing.wait()
+            for task in asyncio.all_tasks() - {asyncio.current_task()}:
+                task.cancel()
+            for close in self._closers:
+                await close()
 
         self._thread = threading.Thread(target=asyncio.run, args=(serve(),), name="mullover", daemon=True)
         self._thread.start()
@@ -37,8 +41,9 @@ class BackgroundLoop:
     async def arun(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    def close(self) -> None:
-        """Cancel what is running, and wait for the forward pass in hand."""
+    def close(self, closers: Sequence[Callable[[], Awaitable[None]]] = ()) -> None:
+        """Cancel what is running, run the `closers`, and wait for the forward pass in hand."""
+        self._closers = closers
         self._loop.call_soon_threadsafe(self._closing.set)
         if threading.current_thread() is not self._thread:
             self._thread.join()

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from mullover.backends.base import Backend
 from mullover.backends.embedded.checkpoint import load_network
 from mullover.backends.embedded.model import Model
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.embedded.proposer import EmbeddedProposer, embedded
 from mullover.core.errors import InputError
 from mullover.settings import Versioned
 from mullover.study.folder import SETTINGS
@@ -37,7 +38,8 @@ def revising_proposer(weights: Path, base: EmbeddedProposer) -> EmbeddedProposer
     return base.revising_with(Model(load_network(str(weights), base.settings.device, base.settings.precision)))
 
 
-def load_reviser(folder: Path, base: EmbeddedProposer) -> EmbeddedProposer:
+def load_reviser(folder: Path, backend: Backend) -> EmbeddedProposer:
+    base = embedded(backend, "a reviser")
     if problem := ReviserCard.load(folder).owner.mismatch(Owner.behind(base)):
         raise InputError(f"cannot use the reviser {folder}: {problem}")
     return revising_proposer(folder / WEIGHTS, base)

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from mullover.core.errors import InputError
 
@@ -49,7 +49,11 @@ class Versioned(Checked):
 class Settings(Checked):
     """How a model is loaded and sampled."""
 
-    model: str = Field(default=DEFAULT_MODEL, min_length=1)
+    model: str = ""  # the default one, or a server's only one
+    base_url: tuple[str, ...] = ()
+    concurrency: int | None = Field(default=None, ge=1, le=1024)  # for each URL
+    timeout: float = Field(default=600, gt=0)  # seconds, for one request
+    parameters: float | None = Field(default=None, ge=1000)  # of a server's model
     device: str = "auto"
     precision: Literal["auto", "float64", "float32", "bfloat16"] = "auto"
     cache_gb: float | None = Field(default=None, gt=0)
@@ -57,6 +61,15 @@ class Settings(Checked):
     top_p: float = Field(default=1.0, gt=0, le=1)
     max_tokens: int = Field(default=512, ge=1)
     seed: int = 0
+
+    @field_validator("base_url", mode="before")
+    @classmethod
+    def _one_or_several(cls, urls: object) -> object:
+        return urls.replace(",", " ").split() or [urls] if isinstance(urls, str) else urls or ()
+
+    def for_another(self, model: str, base_url: object = (), parameters: float | None = None) -> Self:
+        """The same device and sampling, for a second model."""
+        return self.of(self.model_dump() | {"model": model, "base_url": base_url, "parameters": parameters})
 
     @property
     def sampling(self) -> dict[str, float]:

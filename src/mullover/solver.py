@@ -1,36 +1,44 @@
 """The front door: wires a model, a verifier and a store, and runs strategies on them."""
 
 import asyncio
-import os
+import copy
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
 
 from mullover.answers.tasks import Task, load_task
+from mullover.backends import load_backend
+from mullover.backends.base import Ability
 from mullover.core.concurrency import for_each
+from mullover.core.conversation import Conversation
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.naming import recognise
 from mullover.core.ports import Proposer, Reviser
 from mullover.core.question import Question
+from mullover.core.solution import Solution
+from mullover.equipment import VerifierSource, Wiring
 from mullover.loop import BackgroundLoop
 from mullover.result import Result
-from mullover.settings import DEFAULT_BUDGET, DEFAULT_MODEL, MAX_BUDGET, Settings
-from mullover.strategies import Auto, Context, Greedy, Majority, Strategy, parse_strategy, strategy_name
-from mullover.strategies.context import NO_REVISER, NO_VERIFIER, BlockStrategy, block_size
+from mullover.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
+from mullover.strategies import Auto, Context, Greedy, Majority, Strategy, needs, parse_strategy, strategy_name
+from mullover.strategies.context import NO_REVISER, NO_VERIFIER, ROOT, Fallback, attempt, block_size
+from mullover.strategies.rescue import Rescue
 from mullover.study.store import Store, stored_proposer
 
 if TYPE_CHECKING:
-    from mullover.verifiers.loading import VerifierSource
+    from mullover.backends.cluster import Cluster
 
 T = TypeVar("T")
+Urls = str | Sequence[str] | None
+Watch = Callable[[Solution], None]
 MAX_QUESTION_CHARACTERS = 1_000_000
 
 
@@ -38,55 +46,79 @@ class Solver:
     """A loaded model. Calls from any thread or event loop share its batches and its cache.
 
     `settings` are the fields of `mullover.settings.Settings`: device, precision, cache_gb, temperature, top_p,
-    max_tokens and seed.
+    max_tokens and seed, and for a server base_url, concurrency, timeout and parameters.
     """
 
     def __init__(
         self,
-        model: str | Path = DEFAULT_MODEL,
+        model: str | Path | None = None,
         *,
-        verifier: "VerifierSource | None" = None,
+        verifier: VerifierSource | None = None,
         policy: str | Path | None = None,
         reviser: str | Path | None = None,
+        fallback: str | Path | None = None,
+        verifier_url: Urls = None,
+        fallback_url: Urls = None,
+        fallback_parameters: float | None = None,
         task: str | Path | Task = "math",
         store: str | Path | None = None,
+        workers: int | None = None,
+        ray_address: str | None = None,
         **settings: Any,
     ) -> None:
-        self.settings = Settings.of({"model": str(model), **settings})
-        self.task = load_task(task)
+        if model == "":
+            raise InputError("the model's name is empty")
+        asked, task = Settings.of({"model": str(model or ""), **settings}), load_task(task)
         self._loop, self._resources = BackgroundLoop(), ExitStack()
-        self.close = weakref.finalize(self, _shut_down, self._loop, self._resources)
+        closers: list[Callable[[], Awaitable[None]]] = []
+        self.close = weakref.finalize(self, _shut_down, self._loop, closers, self._resources)
         # On the thread that will run the models: OpenMP gives each thread that uses it a team, and two teams are slow.
-        self.between_passes(lambda: self._load(store))
-        self.reviser: Reviser | None = None
-        self.use(verifier, policy, reviser)
-
-    def _load(self, store: str | Path | None) -> None:
-        # Read when torch loads. By default idle threads spin for so long that a busy machine is tens of times slower.
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-        from mullover.backends.embedded.proposer import EmbeddedProposer
-
-        self.backend = EmbeddedProposer(self.settings, self.task)
-        self.task = self.backend.task
+        self.backend = backend = self.between_passes(lambda: load_backend(asked, task))
+        closers.append(backend.aclose)
+        self.settings, self.task = backend.settings, backend.task
+        self.free_rows, self.counts_flops = backend.free_rows, backend.counts_flops
         self.store = None if store is None else self._resources.enter_context(closing(Store(store)))
-        self.proposer = stored_proposer(self.backend, self.store)
+        self.wiring = Wiring(backend, self.store, self._start_workers(workers, ray_address, task), closers)
+        self.proposer, self._verifier_url = self.wiring.proposer(), verifier_url
+        self.reviser: Reviser | None = None
+        self.fallback: Fallback | None = None
+        self.use(verifier, policy, reviser)
+        if fallback or fallback_url:
+            larger = asked.for_another(str(fallback or ""), fallback_url, fallback_parameters)
+            second = self.between_passes(lambda: load_backend(larger, task, beside=backend))
+            closers.append(second.aclose)
+            self.fallback = Fallback(stored_proposer(second, self.store), second.task)
+            self.counts_flops &= second.counts_flops
+
+    def _start_workers(self, workers: int | None, address: str | None, task: Task) -> "Cluster | None":
+        if workers is None and address is None:
+            return None
+        if self.settings.base_url:
+            raise InputError("--workers each load the model; to spread requests over servers, repeat --base-url")
+        check_budget(workers or 0, "--workers")
+        from mullover.backends.cluster import Cluster
+
+        return self._resources.enter_context(closing(Cluster(workers or 0, address, self.settings, task)))
 
     def use(
         self,
-        verifier: "VerifierSource | None" = None,
+        verifier: VerifierSource | None = None,
         policy: str | Path | None = None,
         reviser: str | Path | None = None,
     ) -> None:
         """Change the verifier, or take a fitted policy with all that it was fitted on. A loaded reviser stays."""
-        from mullover.equipment import equip
-
-        found = self.between_passes(lambda: equip(self.backend, self.store, verifier, policy, reviser))
-        self.verifier, self.policy, self.reviser = found.verifier, found.policy, found.reviser or self.reviser
+        if self._verifier_url and verifier is None and policy is None:
+            raise InputError("--verifier-url needs --verifier, to name the PRM that is served there")
+        source, fitted, reviser = self.wiring.resolve(verifier, policy, reviser)
+        load = partial(self.wiring.verifier, url=self._verifier_url)
+        self.verifier = None if source is None else self.between_passes(partial(load, source))
+        self.policy = fitted
+        if reviser is not None:
+            self.use_reviser(reviser)
 
     def use_reviser(self, folder: str | Path) -> None:
-        from mullover.equipment import reviser_in
-
-        self.reviser = self.between_passes(lambda: reviser_in(Path(folder), self.backend, self.store))
+        """Change the reviser alone."""
+        self.reviser = self.between_passes(lambda: self.wiring.reviser(Path(folder)))
 
     def solve(
         self, question: str | Question, *, budget: int = DEFAULT_BUDGET, strategy: str | Strategy = "auto"
@@ -94,10 +126,16 @@ class Solver:
         return self.solve_all([question], budget=budget, strategy=strategy)[0]
 
     async def asolve(
-        self, question: str | Question, *, budget: int = DEFAULT_BUDGET, strategy: str | Strategy = "auto"
+        self,
+        question: str | Question,
+        *,
+        budget: int = DEFAULT_BUDGET,
+        strategy: str | Strategy = "auto",
+        watch: Watch = lambda solution: None,
     ) -> Result:
+        """`watch` is shown each solution as it is drawn or scored. It runs on the models' thread, so must be quick."""
         (text,), chosen = self.checked([question]), self.strategy(strategy, budget)
-        return (await self._open_loop().arun(self._attempt([text], chosen, budget, opens_run=True)))[0]
+        return (await self.arun(self._attempt([text], chosen, budget, [Ledger()], watch)))[0]
 
     def solve_all(
         self, questions: Iterable[str | Question], *, budget: int = DEFAULT_BUDGET, strategy: str | Strategy = "auto"
@@ -118,6 +156,16 @@ class Solver:
 
     # What runs and trainers build on.
 
+    def at(self, **changes: Any) -> "Solver":
+        """The same models with another temperature, top_p, max_tokens or seed, and no policy if it no longer fits."""
+        other = copy.copy(self)
+        other.backend, other.proposer = self.backend.at(**changes), self.proposer.at(**changes)
+        other.settings = other.backend.settings
+        other.policy = self.policy if other.settings.sampling == self.settings.sampling else None
+        other.reviser = self.reviser and self.reviser._replace(proposer=self.reviser.proposer.at(**changes))
+        other.fallback = self.fallback and self.fallback._replace(proposer=self.fallback.proposer.at(**changes))
+        return other
+
     def with_model(self, model: str | Path) -> "Solver":
         """A new solver with the same task, settings and store."""
         settings = self.settings.model_dump(exclude={"model"})
@@ -125,12 +173,12 @@ class Solver:
 
     def describe(self) -> dict[str, Any]:
         """All that decides this solver's samples and their answers."""
-        model, task = self.backend.engine.model, self.task
+        backend, task = self.backend, self.task
         return {
-            "model weights": model.fingerprint,
-            "precision": str(model.dtype).removeprefix("torch."),
+            "model weights": backend.fingerprint,
+            "precision": backend.precision.removeprefix("torch."),
             **self.settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"}),
-            "task prompt": digest(self.backend.prompter.template, task.step_separator),
+            "task prompt": digest(backend.template, task.step_separator),
             "task answers": [getattr(rule, "__qualname__", type(rule).__name__) for rule in (task.extract, task.same)],
         }
 
@@ -141,6 +189,8 @@ class Solver:
             text = check_question(question.text if isinstance(question, Question) else question)
             try:
                 self.proposer.check(text)
+                if self.fallback:
+                    self.fallback.proposer.check(text)
             except InputError as error:
                 name = question.id if isinstance(question, Question) else len(texts) + 1
                 raise InputError(f"question {name}: {error}") from None
@@ -149,18 +199,19 @@ class Solver:
 
     def strategy(self, strategy: str | Strategy, budget: int) -> Strategy:
         check_budget(budget)
-        chosen = parse_strategy(strategy)
-        if getattr(chosen, "needs_verifier", False) and self.verifier is None:
-            raise InputError(NO_VERIFIER)
-        if getattr(chosen, "needs_reviser", False) and self.reviser is None:
-            raise InputError(NO_REVISER)
-        if getattr(chosen, "needs_chat", False) and not self.backend.prompter.converses:
-            raise InputError(f"{chosen} needs a chat model whose template keeps earlier turns")
-        if isinstance(chosen, Auto) and self.policy:
+        chosen = asked = parse_strategy(strategy)
+        if isinstance(asked, Auto) and self.policy:
             from mullover.allocation.adaptive import Adaptive
 
-            return Adaptive(self.policy, chosen)
-        return chosen
+            chosen = Adaptive(self.policy, asked)
+        if needs(chosen, "verifier") and self.verifier is None:
+            raise InputError(NO_VERIFIER)
+        if needs(chosen, "reviser") and self.reviser is None:
+            raise InputError(NO_REVISER)
+        for ability in get_args(Ability):
+            if needs(chosen, ability) and (reason := self.backend.lacks(ability)):
+                raise InputError(f"{strategy_name(chosen)} cannot run here: {reason}")
+        return Rescue(chosen, asked.hopeless) if isinstance(asked, Auto) and self.fallback else chosen
 
     def identify(self, strategy: Strategy | None) -> dict[str, Any]:
         """What decides a strategy's results besides the samples: its settings and the models that it may use."""
@@ -168,14 +219,20 @@ class Solver:
         reviser = self.reviser if getattr(strategy, "needs_reviser", strategy is not None) else None
         return {
             **({"reviser": [port and port.identity for port in reviser]} if reviser else {}),
+            **({"fallback": self.fallback.proposer.identity} if self.fallback and needs(strategy, "fallback") else {}),
             "strategy": strategy and (getattr(strategy, "identity", None) or recognise(strategy)),
             "verifier": verifier and (verifier.identity or recognise(getattr(verifier, "function", verifier))),
         }
 
     def each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]], *, rows: int) -> None:
         """Run `work` on every item, enough at a time to keep batches full if each takes up to `rows` rows."""
-        at_once = max(2, self.backend.engine.rows_in_flight // max(rows, 4))
+        engines = len(self.wiring.cluster.workers) if self.wiring.cluster else 1
+        at_once = engines * max(2, self.backend.rows_in_flight // max(rows, 4))
         self._open_loop().run(for_each(items, work, at_once=at_once))
+
+    async def arun(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await `work` on the models' thread, from any other event loop."""
+        return await self._open_loop().arun(work)
 
     def between_passes(self, work: Callable[[], T]) -> T:
         """Run `work` on the models' thread, where it may change them."""
@@ -186,9 +243,10 @@ class Solver:
         return self._open_loop().run(call())
 
     def context(
-        self, question: str, ledger: Ledger, purpose: str = "solve", proposer: Proposer | None = None
+        self, question: str, ledger: Ledger, purpose: str = "solve", proposer: Proposer | None = None, **how: Any
     ) -> Context:
-        how: dict[str, Any] = {"seed": self.settings.seed, "purpose": purpose, "reviser": self.reviser}
+        how |= {"seed": self.settings.seed, "purpose": purpose, "free_rows": self.free_rows}
+        how |= {"reviser": self.reviser, "fallback": self.fallback}
         return Context(question, self.task, proposer or self.proposer, self.verifier, ledger, **how)
 
     def attempt_all(
@@ -209,7 +267,10 @@ class Solver:
 
         async def answer(block: range) -> None:
             nonlocal clock
-            results = await self._attempt([texts[index] for index in block], strategy, budget, opens_run=0 in block)
+            ledgers = [Ledger(pays_for_preamble=index == 0) for index in block]
+            if 0 in block and len(texts) > 1 and self.fallback and needs(strategy, "fallback"):
+                self.fallback.proposer.charge("", ROOT, ledgers[0])  # its few-shot prefix, which later questions use
+            results = await self._attempt([texts[index] for index in block], strategy, budget, ledgers)
             started, clock = clock, time.perf_counter()
             seconds = (clock - started) / len(block)
             async with reporting:
@@ -220,16 +281,13 @@ class Solver:
 
         self.each(blocks, answer, rows=budget if size == 1 else 2 * size)
 
-    async def _attempt(self, texts: list[str], strategy: Strategy, budget: int, *, opens_run: bool) -> list[Result]:
-        """One question, or a block of them for a strategy that can share a budget."""
+    async def _attempt(
+        self, texts: list[str], strategy: Strategy, budget: int, ledgers: list[Ledger], watch: Watch = lambda _: None
+    ) -> list[Result]:
         started = time.perf_counter()
-        ledgers = [Ledger(pays_for_preamble=opens_run and index == 0) for index in range(len(texts))]
-        contexts = list(map(self.context, texts, ledgers))
+        contexts = [self.context(text, ledger, watch=watch) for text, ledger in zip(texts, ledgers, strict=True)]
         try:
-            if isinstance(strategy, BlockStrategy):
-                outcomes = await strategy.share(contexts, int(budget))
-            else:
-                outcomes = [await strategy(contexts[0], int(budget))]
+            outcomes = await attempt(strategy, contexts, int(budget))
         finally:
             for context in contexts:
                 context.close()
@@ -264,7 +322,7 @@ def check_question(text: str) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise InputError("a question must be valid Unicode") from None
-    return text.strip()
+    return text if isinstance(text, Conversation) else text.strip()
 
 
 def check_budget(budget: int, name: str = "the budget") -> None:
@@ -272,6 +330,6 @@ def check_budget(budget: int, name: str = "the budget") -> None:
         raise InputError(f"{name} must be a whole number from 1 to {MAX_BUDGET:,}, not {budget!r}")
 
 
-def _shut_down(loop: BackgroundLoop, resources: ExitStack) -> None:
-    loop.close()
+def _shut_down(loop: BackgroundLoop, closers: list[Callable[[], Awaitable[None]]], resources: ExitStack) -> None:
+    loop.close(closers)
     resources.close()

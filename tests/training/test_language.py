@@ -53,7 +53,7 @@ def test_losses_and_gradients_are_those_of_transformers_on_each_text_alone(kind,
     (plain := AutoModelForCausalLM.from_config(config).eval()).save_pretrained(tmp_path)
     engine = SimpleNamespace(model=Model(AutoModelForCausalLM.from_pretrained(tmp_path)))
     proposer = SimpleNamespace(engine=engine, settings=SimpleNamespace(model=str(tmp_path), device="cpu"))
-    objective = LanguageObjective(proposer, lora=None)
+    objective = LanguageObjective(proposer.settings, proposer.engine.model.windows, lora=None)
     (portion,) = objective.portions(TEXTS)
     found = objective.losses(portion)
     expected = torch.stack(

@@ -4,11 +4,14 @@ import shutil
 from functools import partial
 
 import pytest
+import torch
+from transformers import AutoModelForCausalLM
 
 import mullover
 from mullover.core.errors import InputError
 from mullover.core.ledger import Ledger
 from mullover.core.solution import Solution, Step
+from tests.remote.stand_in import stand_in
 from tests.verifiers import public_checkpoints as tiny
 
 QUESTION = "Sam has 2 + 3 pens. How many?"
@@ -205,3 +208,31 @@ def test_weights_that_cannot_be_read(file, content, cause, checkpoints, load, tm
 def test_a_missing_or_empty_folder(load, tmp_path):
     assert "no such folder" in refusal(load, f"qwen:{tmp_path / 'gone'}")
     assert "config.json" in refusal(load, tmp_path)
+
+
+@every_family
+def test_a_served_prm_scores_as_its_reference_does(family, checkpoints, solvers, model):
+    checkpoint, local = checkpoints[family], solvers[family]
+
+    def pool(tokens):
+        """As vLLM: a row for each token, or for Qwen's PRM one for each tag."""
+        tag = checkpoint.tokenizer.convert_tokens_to_ids("<extra_0>")
+        places = [place for place, token in enumerate(tokens) if family != "qwen" or token == tag]
+        chances = local.verifier._head(local._loop.run(local.verifier.engine.read(tokens, places))[:, 0]).tolist()
+        return [[chance] if family == "skywork" else [1 - chance, chance] for chance in chances]
+
+    def weigh(tokens, labels):
+        network = AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype="float64")
+        return network(torch.tensor([tokens])).logits[0, -1, labels].softmax(0).tolist()
+
+    kind, other, scorer = (
+        ("sglang", "vllm", weigh) if family in ("math-shepherd", "rlhflow") else ("vllm", "sglang", pool)
+    )
+    with stand_in(None, kind, models=[str(checkpoint.folder)], score=scorer) as server:
+        with mullover.Solver(model, verifier=checkpoint.folder, verifier_url=server.url, max_tokens=12) as solver:
+            scores = solver._loop.run(solver.verifier.score(QUESTION, solution(lines(STEPS))))
+            assert scores == close_to(checkpoint.reference(QUESTION, STEPS))
+            assert solver.solve(QUESTION, budget=1, strategy="best-of-n").cost.verifier_tokens > 0
+        server.kind = other
+        with pytest.raises(InputError, match="is scored through"):
+            mullover.Solver(model, verifier=checkpoint.folder, verifier_url=server.url)

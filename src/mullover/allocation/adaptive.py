@@ -15,11 +15,10 @@ from mullover.core.solution import Solution
 from mullover.strategies import Auto, Context, Outcome, parse_strategy
 from mullover.strategies.context import BlockStrategy
 from mullover.strategies.selection import Vote
-from mullover.strategies.voting import FEW_ROWS, LATE, SPENT
+from mullover.strategies.voting import LATE, SPENT
 
 GAIN_PER_BUDGET = 0.02  # the price: a whole budget's worth of tokens must buy this much accuracy
 NEAR_BEST = 0.25  # a round serves the bids within this factor of the best, so that a tight budget goes to the best
-HOPELESS = 0.5
 
 
 async def draw(context: Context, arm: Arm, nth: int, budget: int, index: int) -> tuple[Drawn, Outcome]:
@@ -43,6 +42,10 @@ class Adaptive(BlockStrategy):
         return self.policy.revises
 
     @property
+    def needs_steps(self) -> bool:
+        return any(arm.needs("steps") for arm in self.policy.arms)
+
+    @property
     def identity(self) -> str:
         return f"{self.stops} under policy {digest(self.policy.model_dump(exclude={'report'}))[:8]}"
 
@@ -50,7 +53,8 @@ class Adaptive(BlockStrategy):
         """`budget` is a mean over the block. Rounds end together, so no decision hangs on what finished first."""
         bidders = [_Bidder(context, self.policy) for context in contexts]
         price = GAIN_PER_BUDGET / (budget * self.policy.typical_tokens)
-        opening = self.policy.arms[0].budget + max(0, FEW_ROWS // len(bidders) - 1)  # spare rows take no time
+        free_rows = contexts[0].free_rows
+        opening = self.policy.arms[0].budget + max(0, free_rows // len(bidders) - 1)
         started, served = time.perf_counter(), dict.fromkeys(bidders, min(budget, opening))
         reason = SPENT
         while served:
@@ -62,16 +66,16 @@ class Adaptive(BlockStrategy):
             # Rounded, because shares of dropped samples add up in the order that they finished.
             left = math.floor(round(budget * len(bidders) - sum(context.generations for context in contexts), 9))
             bidding = [bidder for bidder in bidders if not self._reason_to_stop(bidder, price)]
-            served = _serve(bidding, left, least=max(2 * FEW_ROWS, len(bidders)))
+            served = _serve(bidding, left, least=max(2 * free_rows, len(bidders)))
         return [bidder.outcome(self._reason_to_stop(bidder, price) or reason) for bidder in bidders]
 
     def _reason_to_stop(self, bidder: "_Bidder", price: float) -> str | None:
-        wanted = self.stops.confidence
+        wanted, hopeless = self.stops.confidence, bidder.confidence < self.stops.hopeless
         if wanted and bidder.confidence >= wanted:
             return "it is confident enough"
-        if bidder.worth > price or (wanted and bidder.confidence >= HOPELESS):
+        if bidder.worth > price or (wanted and not hopeless):
             return None
-        return "it looks hopeless" if bidder.confidence < HOPELESS else "more would hardly change the answer"
+        return "it looks hopeless" if hopeless else "more would hardly change the answer"
 
 
 def _serve(bidders: list["_Bidder"], left: int, least: int) -> dict["_Bidder", int]:

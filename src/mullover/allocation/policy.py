@@ -12,13 +12,12 @@ from mullover.allocation.bank import Bank
 from mullover.allocation.forecast import Forecaster
 from mullover.allocation.validation import Game, stopped_by_price
 from mullover.settings import MAX_BUDGET, Checked, Versioned
-from mullover.strategies import parse_strategy
+from mullover.strategies import needs, parse_strategy
 from mullover.study.curves import Curve, gain_at_equal_cost
 from mullover.study.intervals import Estimate, over_questions
 from mullover.verifiers.card import Owner
 
 POLICY = "policy.json"
-VERIFIER, REVISER = "verifier", "reviser"  # the folders beside it
 HISTORIES = 4000
 MARGIN = 0.003  # the accuracy that one more arm must gain
 PLAIN = (0,)
@@ -33,9 +32,8 @@ class Arm(Checked):
     draws: PositiveInt  # how many were recorded for each question
     first_child: NonNegativeInt = 0  # where its random streams begin, apart from those of other arms
 
-    @property
-    def revises(self) -> bool:
-        return getattr(parse_strategy(self.strategy), "needs_reviser", False)
+    def needs(self, what: str) -> bool:
+        return needs(parse_strategy(self.strategy), what)
 
     def __str__(self) -> str:
         return self.strategy if self.budget == 1 else f"{self.strategy} at {self.budget}"
@@ -66,7 +64,7 @@ class Policy(Versioned):
 
     @property
     def revises(self) -> bool:
-        return any(arm.revises for arm in self.arms)
+        return any(arm.needs("reviser") for arm in self.arms)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

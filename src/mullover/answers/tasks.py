@@ -1,5 +1,5 @@
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -49,6 +49,10 @@ class Task:
 
     def is_right(self, gold: str, answer: str | None) -> bool:
         return answer is not None and bool(self.same(gold, answer))
+
+    def grades(self, gold: str, solutions: Iterable[Solution]) -> dict[str | None, bool]:
+        """For each distinct answer among them, whether it is right."""
+        return {answer: self.is_right(gold, answer) for answer in {solution.answer for solution in solutions}}
 
 
 _STATED: dict[Callable, Callable[[str], str | None]] = {

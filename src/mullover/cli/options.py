@@ -13,9 +13,9 @@ from mullover.cli.terminal import working
 from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.files.questions import load_questions
-from mullover.settings import Settings
+from mullover.settings import DEFAULT_MODEL, Settings
 from mullover.solver import Solver
-from mullover.strategies import BUILT_IN, Auto, parse_strategy
+from mullover.strategies import BUILT_IN, Auto
 
 DEFAULTS = Settings()
 
@@ -31,7 +31,6 @@ Verifier = Annotated[
     str | None, Option(help="A trained verifier's folder, or a public PRM. The default model comes with one.")
 ]
 Reviser = Annotated[Path | None, Option(help="A folder that `train reviser` wrote.")]
-Policy = Annotated[Path | None, Option(help="A folder that `fit` wrote: a verifier, and a policy for auto.")]
 HeldOut = Annotated[str | None, Option(help="A file to report on. By default, a part of FILE is kept for that.")]
 Confidence = Annotated[float | None, Option(help="auto stops at this confidence, from 0 to 1.")]
 MaxSeconds = Annotated[float | None, Option(help="auto starts no round that would pass this time.")]
@@ -40,6 +39,14 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 def _of_model(text: str) -> Any:
     return Option(help=text, rich_help_panel="Model")
+
+
+def _of_server(text: str) -> Any:
+    return Option(help=text, rich_help_panel="A model on a server")
+
+
+def _of_helpers(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Verifier, policy and other models")
 
 
 def _of_training(text: str) -> Any:
@@ -52,7 +59,7 @@ def _of_file(text: str) -> Any:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Annotated[str, _of_model("A Hugging Face name or a folder.")] = DEFAULTS.model
+    model: Annotated[str | None, _of_model(f"A hub name, folder or served name. By default, {DEFAULT_MODEL}.")] = None
     task: Annotated[str, _of_model("math, choice, text, or a TOML file with your own prompt.")] = "math"
     seed: Annotated[int, _of_model("The same seed gives the same samples.")] = DEFAULTS.seed
     temperature: Annotated[float, _of_model("Of sampling.")] = DEFAULTS.temperature
@@ -61,10 +68,35 @@ class ModelOptions:
     device: Annotated[str, _of_model("auto, cpu, cuda or cuda:N.")] = DEFAULTS.device
     precision: Annotated[str, _of_model("auto, float64, float32 or bfloat16.")] = DEFAULTS.precision
     cache_gb: Annotated[float | None, _of_model("The cap on each model's KV cache.")] = DEFAULTS.cache_gb
+    base_url: Annotated[list[str] | None, _of_server("OpenAI-compatible. Repeat it to share the load.")] = None
+    concurrency: Annotated[int | None, _of_server("The most requests at once, for each URL.")] = None
+    timeout: Annotated[float, _of_server("Seconds for one request, before it is tried again.")] = DEFAULTS.timeout
+    parameters: Annotated[float | None, _of_server("The model's size, such as 7e9, to count FLOPs.")] = None
 
     def load(self, **more: Any) -> Solver:
-        with working(f"Loading {self.model}"):
+        with working("Connecting" if self.base_url else f"Loading {self.model or DEFAULT_MODEL}"):
             return Solver(**asdict(self), **more)
+
+
+@dataclass(frozen=True)
+class EquipmentOptions:
+    verifier: Annotated[str | None, _of_helpers("A trained folder or a public PRM. The default model has one.")] = None
+    verifier_url: Annotated[list[str] | None, _of_helpers("Where vLLM or SGLang serves that public PRM.")] = None
+    policy: Annotated[Path | None, _of_helpers("A folder that `fit` wrote: a verifier, and a policy for auto.")] = None
+    reviser: Annotated[Path | None, _of_helpers("A folder that `train reviser` wrote.")] = None
+    fallback: Annotated[str | None, _of_helpers("A larger model, for questions that auto finds hopeless.")] = None
+    fallback_url: Annotated[list[str] | None, _of_helpers("Where that model is served, if not loaded here.")] = None
+    fallback_parameters: Annotated[float | None, _of_helpers("Its size, if its server does not tell.")] = None
+
+    def check_used_by(self, strategy: object) -> None:
+        if (self.fallback or self.fallback_url) and not isinstance(strategy, Auto):
+            raise InputError(f"only auto turns to --fallback, and the strategy is {strategy}")
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    workers: Annotated[int | None, Option(help="Ray workers, each with the model.", rich_help_panel="Ray")] = None
+    ray_address: Annotated[str | None, Option(help="A cluster to join, or auto.", rich_help_panel="Ray")] = None
 
 
 @dataclass(frozen=True)
@@ -88,16 +120,6 @@ class TuningOptions:
     epochs: Annotated[int | None, _of_training("Passes over the examples.")] = None
     learning_rate: Annotated[float | None, _of_training("At its peak.")] = None
     batch: Annotated[int | None, _of_training("Solutions in each training step.")] = None
-
-
-def strategy_with_stops(strategy: str, confidence: float | None, seconds: float | None = None) -> Any:
-    chosen = parse_strategy(strategy)
-    stops = {name: value for name, value in {"confidence": confidence, "seconds": seconds}.items() if value is not None}
-    if not stops:
-        return chosen
-    if not isinstance(chosen, Auto):
-        raise InputError(f"--confidence and --max-seconds say when auto stops, and {strategy} spends its whole budget")
-    return Auto.of(chosen.model_dump() | stops)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,12 +1,13 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mullover.cli import options
-from mullover.cli.options import FileOptions, ModelOptions, strategy_with_stops, with_option_groups
+from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_revisions
 from mullover.cli.terminal import as_text, describe_cost, progress, stdout
 from mullover.settings import DEFAULT_BUDGET
 from mullover.solver import check_budget
+from mullover.strategies import with_stops
 from mullover.study import run as runs
 from mullover.study.folder import SAMPLES, default_folder
 
@@ -18,23 +19,21 @@ def run(
     out: options.OptionalOut = None,
     budget: options.Budget = DEFAULT_BUDGET,
     strategy: options.Strategy = "auto",
-    verifier: options.Verifier = None,
-    reviser: options.Reviser = None,
-    policy: options.Policy = None,
     confidence: options.Confidence = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
+    equipment: EquipmentOptions,
+    cluster: ClusterOptions,
     model: ModelOptions,
 ) -> None:
     """Answer a file of questions, and grade those that have gold answers."""
     check_budget(budget)
-    chosen, questions = strategy_with_stops(strategy, confidence), reading.load(file)
-    out = out or default_folder(
-        file, str(chosen), budget, verifier, str(policy), str(reviser), asdict(model), asdict(reading) | {"limit": None}
-    )
+    equipment.check_used_by(chosen := with_stops(strategy, confidence))
+    questions, deciding = reading.load(file), replace(model, concurrency=None, timeout=0)
+    out = out or default_folder(file, budget, *map(str, (chosen, equipment, deciding, replace(reading, limit=None))))
     with (
-        model.load(verifier=verifier, reviser=reviser, policy=policy, store=store or out / SAMPLES) as solver,
+        model.load(**asdict(equipment), **asdict(cluster), store=store or out / SAMPLES) as solver,
         progress() as show,
     ):
 

@@ -1,14 +1,16 @@
 import json
+from dataclasses import asdict
 from typing import Annotated
 
 from typer import Argument
 
 from mullover.cli import options
-from mullover.cli.options import ModelOptions, strategy_with_stops, with_option_groups
+from mullover.cli.options import EquipmentOptions, ModelOptions, with_option_groups
 from mullover.cli.terminal import as_text, describe_cost, stdout, working
 from mullover.result import Result
 from mullover.settings import DEFAULT_BUDGET
 from mullover.solver import check_budget, check_question
+from mullover.strategies import with_stops
 
 VOTES_SHOWN = 6
 
@@ -19,19 +21,17 @@ def solve(
     *,
     budget: options.Budget = DEFAULT_BUDGET,
     strategy: options.Strategy = "auto",
-    verifier: options.Verifier = None,
-    reviser: options.Reviser = None,
-    policy: options.Policy = None,
     confidence: options.Confidence = None,
     max_seconds: options.MaxSeconds = None,
     as_json: options.Json = False,
+    equipment: EquipmentOptions,
     model: ModelOptions,
 ) -> None:
     """Answer one question, and show its solution, the vote and the cost."""
     check_question(question)
     check_budget(budget)
-    chosen = strategy_with_stops(strategy, confidence, max_seconds)
-    with model.load(verifier=verifier, reviser=reviser, policy=policy) as solver, working("Thinking"):
+    equipment.check_used_by(chosen := with_stops(strategy, confidence, max_seconds))
+    with model.load(**asdict(equipment)) as solver, working("Thinking"):
         result = solver.solve(question, budget=budget, strategy=chosen)
     if as_json:
         print(json.dumps(result.to_dict()))

@@ -1,6 +1,7 @@
 """`fit`, `sweep` and `replay`."""
 
 import json
+from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +10,13 @@ from typer import Argument, Option
 
 from mullover.answers.tasks import load_task
 from mullover.cli import options
-from mullover.cli.options import FileOptions, ModelOptions, with_option_groups
+from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_cells
 from mullover.cli.terminal import as_text, progress, stderr, stdout
 from mullover.core.errors import InputError
 from mullover.files.pools import load_pool
 from mullover.settings import DEFAULT_BUDGET
-from mullover.strategies import parse_strategy
+from mullover.strategies import needs, parse_strategy
 from mullover.study.folder import SAMPLES
 
 if TYPE_CHECKING:
@@ -36,19 +37,28 @@ def fit(
     ] = None,
     verifier: Annotated[str | None, Option(help="Keep this verifier, which must not have seen FILE.")] = None,
     reviser: options.Reviser = None,
+    base: Annotated[str | None, Option(help="The model that a new verifier reads with, if not --model.")] = None,
     held_out: options.HeldOut = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
+    cluster: ClusterOptions,
     model: ModelOptions,
 ) -> None:
     """From questions with gold answers, fit a verifier and a policy for one model."""
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
-    with model.load(store=store or out / SAMPLES) as solver, progress() as show:
+    with model.load(**asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
         from mullover.training.fitting import Fit  # loads torch
 
         plan = Fit(
-            solver, questions, budget=budget, searches=strategy, verifier=verifier, reviser=reviser, held_out=reserved
+            solver,
+            questions,
+            budget=budget,
+            searches=strategy,
+            verifier=verifier,
+            reviser=reviser,
+            base=base,
+            held_out=reserved,
         )
         if seconds := plan.seconds():
             stderr.print(f"This will take roughly {timedelta(seconds=round(seconds))}.")
@@ -74,12 +84,11 @@ def sweep(
     ] = None,
     budget: Annotated[list[str] | None, Option(help="Repeat, or join with commas. By default: 1,4,16.")] = None,
     difficulty_samples: Annotated[int, Option(help="For each question. The paper uses 2,048.")] = 64,
-    verifier: options.Verifier = None,
-    reviser: options.Reviser = None,
-    policy: options.Policy = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
+    equipment: EquipmentOptions,
+    cluster: ClusterOptions,
     model: ModelOptions,
 ) -> None:
     """Run strategies by budgets, and score the paper's policy over them."""
@@ -90,12 +99,13 @@ def sweep(
     except ValueError:
         raise InputError(f"--budget takes whole numbers, not {' '.join(budget or [])!r}") from None
     chosen, questions = [parse_strategy(name) for name in strategy or SWEPT], reading.load(file)
-    equipment = {"verifier": verifier, "reviser": reviser, "policy": policy}
-    with model.load(**equipment, store=store or out / SAMPLES) as solver, progress() as show:
+    with model.load(**asdict(equipment), **asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
         if not strategy and solver.reviser:
             chosen += map(parse_strategy, RATIOS)
         if not strategy and solver.verifier is None:
-            chosen = [one for one in chosen if not getattr(one, "needs_verifier", False)]
+            chosen = [one for one in chosen if not needs(one, "verifier")]
+        if not strategy and solver.backend.lacks("steps"):
+            chosen = [one for one in chosen if not needs(one, "steps")]
         how = {"strategies": chosen, "budgets": budgets, "difficulty_samples": difficulty_samples}
         summary = run_sweep(solver, questions, out, on_progress=show, **how)  # type: ignore[arg-type]
     if as_json:

@@ -33,7 +33,9 @@ def describe_cost(cost: Cost) -> str:
     return ", ".join([*parts, describe_flops(cost.flops), f"{cost.seconds:,.1f} s"])
 
 
-def describe_flops(flops: float) -> str:
+def describe_flops(flops: float | None) -> str:
+    if flops is None:
+        return "FLOPs unknown"
     scale, prefix = next((unit for unit in [(1e15, "P"), (1e12, "T"), (1e9, "G")] if flops >= unit[0]), (1e6, "M"))
     return f"{flops / scale:,.1f} {prefix}FLOP"
 

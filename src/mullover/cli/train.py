@@ -6,7 +6,7 @@ from rich.table import Table
 from typer import Option, Typer
 
 from mullover.cli import options, tune
-from mullover.cli.options import FileOptions, ModelOptions, TuningOptions, with_option_groups
+from mullover.cli.options import ClusterOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN
 from mullover.cli.terminal import as_text, progress, stdout
 from mullover.core.question import Question
@@ -40,13 +40,14 @@ def verifier(
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
+    cluster: ClusterOptions,
     model: ModelOptions,
 ) -> None:
     """Train a verifier from questions with gold answers, or from ready step labels."""
     values = Recipe.of(asdict(recipe)).model_dump()
     source = _load(file, reading)
     reserved = _load(held_out, replace(reading, limit=None)) if held_out else None
-    with model.load(store=store or out / SAMPLES) as solver, progress() as show:
+    with model.load(**asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
         from mullover.training.verifier import train_verifier  # loads torch
 
         card = train_verifier(solver, source, out, held_out=reserved, on_progress=show, **values)

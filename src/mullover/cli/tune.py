@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from mullover.cli import options
-from mullover.cli.options import FileOptions, ModelOptions, TuningOptions, with_option_groups
+from mullover.cli.options import EquipmentOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN, show_cells, show_revisions
 from mullover.cli.terminal import as_text, describe_flops, progress, stdout
 from mullover.strategies import parse_strategy
@@ -81,19 +81,16 @@ def distill(
     strategy: options.Strategy = "auto",
     recipe: DistillOptions,
     held_out: options.HeldOut = None,
-    verifier: options.Verifier = None,
-    reviser: options.Reviser = None,
-    policy: options.Policy = None,
     store: options.Store = None,
     as_json: options.Json = False,
     reading: FileOptions,
+    equipment: EquipmentOptions,
     model: ModelOptions,
 ) -> None:
     """Fine-tune the model on the solutions that a strategy finds, with or without gold answers."""
     how = DistillRecipe.of(asdict(recipe)).model_dump() | {"strategy": parse_strategy(strategy)}
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
-    equipment = {"verifier": verifier, "reviser": reviser, "policy": policy}
-    with model.load(**equipment, store=store or out / SAMPLES) as solver, progress() as show:
+    with model.load(**asdict(equipment), store=store or out / SAMPLES) as solver, progress() as show:
         from mullover.training.distill import distill as run_distill  # loads torch
 
         report = run_distill(solver, questions, out, held_out=reserved, on_progress=show, **how).report

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -6,17 +7,26 @@ class Cost:
     generations: float = 0
     proposer_tokens: int = 0
     verifier_tokens: int = 0
-    flops: float = 0
+    flops: float | None = 0  # None where a server's model is of unknown size
     seconds: float = 0
+    generated_tokens: int = 0  # those of the proposer's that it wrote
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
             self.generations + other.generations,
             self.proposer_tokens + other.proposer_tokens,
             self.verifier_tokens + other.verifier_tokens,
-            self.flops + other.flops,
+            None if self.flops is None or other.flops is None else self.flops + other.flops,
             self.seconds + other.seconds,
+            self.generated_tokens + other.generated_tokens,
         )
+
+
+class Usage(NamedTuple):
+    """Tokens, as a server counted them."""
+
+    read: int
+    written: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,2 +1,6 @@
 class InputError(ValueError):
     """Something the user can put right. The message is one line that names the cause."""
+
+
+class ServerError(RuntimeError):
+    """A server or a worker kept failing. The message is one line, and the same call may succeed later."""

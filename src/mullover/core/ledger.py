@@ -1,8 +1,8 @@
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal
 
-from mullover.core.cost import Cost, Tariff
+from mullover.core.cost import Cost, Tariff, Usage
 
 Role = Literal["proposer", "verifier"]
 
@@ -16,7 +16,8 @@ class Ledger:
         self._trees: defaultdict[str, dict] = defaultdict(dict)
         self._outputs: set[tuple[Role, int]] = set()
         self._tokens: Counter[Role] = Counter()
-        self._flops = 0
+        self._generated, self._flops, self._sized = 0, 0.0, True
+        self._served: Counter[Hashable] = Counter()
         self._samples: float = 0
         self._searches: defaultdict[int, Counter[int]] = defaultdict(Counter)
 
@@ -33,18 +34,30 @@ class Ledger:
         """Charge the tokens that this model has not read yet, and its head at each new position in `outputs`."""
         node, path = self._trees[tariff.model], []
         first_charged = 0 if self._pays_for_preamble else preamble
+        written_after = outputs[0] if role == "proposer" and outputs else len(tokens)
         for position, token in enumerate(tokens):
             child = node.get(token)
             if child is None:
                 child = node[token] = {}
                 if position >= first_charged:
                     self._tokens[role] += 1
+                    self._generated += position > written_after
                     self._flops += tariff.flops(position)
             path.append(node := child)
         before = len(self._outputs)
         self._outputs.update((role, id(path[position])) for position in outputs)
         self._flops += (len(self._outputs) - before) * tariff.per_output
 
+    def charge_served(self, role: Role, usage: Usage, parameters: float | None, prompt: Hashable = None) -> None:
+        """Tokens as a server bills them. FLOPs take it to cache, and so to read each named `prompt` only once."""
+        self._tokens[role] += sum(usage)
+        self._generated += usage.written
+        fresh = 0 if prompt is None else max(0, usage.read - self._served[prompt])
+        self._served[prompt] += fresh
+        self._flops += 2 * (parameters or 0) * (fresh + usage.written)
+        self._sized &= parameters is not None
+
     def total(self, seconds: float = 0) -> Cost:
         generations = self._samples + sum(max(rounds.values()) for rounds in self._searches.values())
-        return Cost(generations, self._tokens["proposer"], self._tokens["verifier"], self._flops, seconds)
+        flops = self._flops if self._sized else None
+        return Cost(generations, self._tokens["proposer"], self._tokens["verifier"], flops, seconds, self._generated)

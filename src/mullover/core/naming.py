@@ -1,4 +1,5 @@
 from functools import partial
+from pathlib import Path
 
 from mullover.core.hashing import digest
 
@@ -14,6 +15,11 @@ def recognise(code: object) -> str:
         enclosed = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
         settings = [body.co_code.hex(), *body.co_names, *body.co_consts, *enclosed]
     return f"{getattr(code, '__name__', type(code).__name__)} {digest(_plain(settings))[:8]}"
+
+
+def portable(name: str | Path) -> str:
+    """A hub name as it is, and a folder by a path that holds from any other folder."""
+    return str(Path(name).resolve() if Path(name).is_dir() else name)
 
 
 def _plain(values: list[object]) -> list[object]:

@@ -1,7 +1,7 @@
 """The two things a strategy can ask for. Charging is apart from working, so that stored work is charged too."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from mullover.core.ledger import Ledger
 from mullover.core.solution import Continuation, Solution
@@ -16,6 +16,9 @@ class Proposer(Protocol):
     @property
     def identity(self) -> str:
         """Changes whenever the same draw could give another sample."""
+
+    def at(self, **sampling: Any) -> "Proposer":
+        """The same model with another temperature, top_p or max_tokens."""
 
     def check(self, question: str) -> None:
         """Raise `InputError` if the question cannot be put to this model."""

@@ -2,6 +2,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from mullover.core.cost import Usage
+
 Ending = Literal["open", "finished", "cut off"]
 WINDOW = 4  # the most earlier attempts that a reviser is trained on, and so the most that it is shown
 
@@ -10,7 +12,7 @@ class Step(NamedTuple):
     """A line or a paragraph, with the separator that closed it."""
 
     text: str
-    tokens: tuple[int, ...] = ()
+    tokens: tuple[int, ...] = ()  # all 0 from a server, which tells only how many there are
 
 
 class Turn(NamedTuple):
@@ -32,6 +34,7 @@ class Solution:
     score: float | None = None
     earlier: tuple[Turn, ...] = ()  # what stands between the question and its first step
     revision: int | None = None  # how many rounds of revising came before; None for a plain sample
+    usage: Usage | None = None  # of its last draw, if a server made it
 
     @property
     def text(self) -> str:
@@ -61,11 +64,11 @@ class Solution:
         if len(steps) > 1 and not steps[-1].text.strip():  # a trailing separator is no step of its own
             *earlier, last, blank = steps
             steps = (*earlier, Step(last.text + blank.text, last.tokens + blank.tokens))
-        return Solution(
-            steps, continuation.ending, (*self.lineage, child), earlier=self.earlier, revision=self.revision
-        )
+        ending, lineage, usage = continuation.ending, (*self.lineage, child), continuation.usage
+        return Solution(steps, ending, lineage, earlier=self.earlier, revision=self.revision, usage=usage)
 
 
 class Continuation(NamedTuple):
     steps: tuple[Step, ...]
     ending: Ending
+    usage: Usage | None = None

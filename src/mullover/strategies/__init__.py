@@ -66,6 +66,21 @@ def parse_strategy(strategy: str | Strategy) -> Strategy:
     return kind.of(values, name)
 
 
+def with_stops(strategy: str | Strategy, confidence: float | None, seconds: float | None = None) -> Strategy:
+    chosen = parse_strategy(strategy)
+    stops = {name: value for name, value in {"confidence": confidence, "seconds": seconds}.items() if value is not None}
+    if not stops:
+        return chosen
+    if not isinstance(chosen, Auto):
+        raise InputError(f"--confidence and --max-seconds say when auto stops, and {strategy} spends its whole budget")
+    return Auto.of(chosen.model_dump() | stops)
+
+
+def needs(strategy: Strategy | None, what: str) -> bool:
+    """`what` is verifier, reviser, steps or chat. A user's own strategy need not say."""
+    return getattr(strategy, f"needs_{what}", False)
+
+
 def strategy_name(strategy: Strategy) -> str:
     """Its `str`, unless that would be a memory address."""
     text = str(strategy)

@@ -15,6 +15,7 @@ class BuiltIn(Checked):
     needs_verifier: ClassVar[bool] = False
     needs_reviser: ClassVar[bool] = False
     needs_chat: ClassVar[bool] = False
+    needs_steps: ClassVar[bool] = False
 
     async def __call__(self, context: Context, budget: int, /) -> Outcome:
         raise NotImplementedError
@@ -37,6 +38,8 @@ class Verified(BuiltIn):
 
 
 class Stepwise(Verified):
+    needs_steps = True
+
     async def expand(self, context: Context, parent: Solution, child: int, *, greedy: bool = False) -> Solution:
         """One scored step."""
         step = await context.step(child, parent, to_end=self._is_last_round(parent), greedy=greedy)

@@ -4,10 +4,10 @@ import asyncio
 import copy
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from mullover.answers.tasks import Task
 from mullover.core.errors import InputError
@@ -20,8 +20,16 @@ from mullover.strategies.selection import STEP_RULES, AnswerRule, Outcome, StepR
 Judge = Literal["reviser", "base"]  # whose verifier scores the reviser's attempts
 
 ROOT = Solution()
+FALLBACK_CHILD = 1 << 31  # past every other lineage
 NO_REVISER = "this strategy needs a reviser: pass --reviser (`mullover train reviser` makes one for your model)"
 NO_VERIFIER = "this strategy needs a verifier: pass --verifier (`mullover train verifier` makes one for your model)"
+
+
+class Fallback(NamedTuple):
+    """A larger model."""
+
+    proposer: Proposer
+    task: Task
 
 
 class Context:
@@ -36,8 +44,14 @@ class Context:
         seed: int,
         purpose: str,
         reviser: Reviser | None = None,
+        fallback: Fallback | None = None,
+        free_rows: int = 1,
+        watch: Callable[[Solution], None] = lambda solution: None,
     ) -> None:
+        """`watch` is shown each solution when it is drawn, and again when it is scored."""
         self.question = question
+        self.free_rows = free_rows  # so many samples at once cost no more than one
+        self._fallback, self._watch = fallback, watch
         self.tree: dict[tuple[int, ...], Solution] = {}  # every node that a search visited, by lineage
         self._task, self._proposer, self._verifier, self._ledger = task, proposer, verifier, ledger
         self._reviser, self._root = reviser, ROOT
@@ -59,6 +73,8 @@ class Context:
     @property
     def tokens_written(self) -> int:
         """In the distinct steps drawn through this context, and in earlier attempts that had to be read again."""
+        if counted := [drawn.usage.written for drawn in self._written if drawn.usage]:
+            return sum(counted)  # a server writes equal steps anew
         paths = [sum((turn.steps for turn in drawn.earlier), ()) + drawn.steps for drawn in self._written]
         starts = {path[:end] for path in paths for end in range(1, len(path) + 1)}
         return sum(len(start[-1].tokens) for start in starts)
@@ -84,6 +100,14 @@ class Context:
         inner, earlier = copy.copy(self), tuple(Turn(written.steps, reply) for written, reply in exchanges)
         inner._root = Solution(earlier=earlier, revision=revision)
         inner._origin = digest(self._origin, "revision", revision, [turn.reply for turn in earlier])
+        return inner
+
+    def larger(self) -> "Context":
+        """The same question and ledger, where the fallback model writes."""
+        if self._fallback is None:
+            raise InputError("this strategy needs a larger model: pass --fallback")
+        inner = self.apart(FALLBACK_CHILD)
+        inner._proposer, inner._task, inner._verifier = *self._fallback, None
         return inner
 
     def refund(self, generations: float) -> None:
@@ -133,6 +157,7 @@ class Context:
         scored = replace(solution, step_scores=tuple(scores[: len(solution.steps)]), score=STEP_RULES[rule](scores))
         if solution.lineage in self.tree:
             self.tree[solution.lineage] = scored
+        self._watch(scored)
         return scored
 
     async def select(self, candidates: Sequence[Solution], rule: AnswerRule = "majority") -> Outcome:
@@ -158,7 +183,9 @@ class Context:
         solution = parent.continued(await self._proposer.propose(self.question, parent, draw), child)
         self._written.append(solution)
         self._proposer.charge(self.question, solution, self._ledger)
-        return replace(solution, answer=self._task.answer(solution)) if solution.ended else solution
+        solution = replace(solution, answer=self._task.answer(solution)) if solution.ended else solution
+        self._watch(solution)
+        return solution
 
 
 class Strategy(Protocol):
@@ -177,6 +204,13 @@ class BlockStrategy(ABC):
 
     async def __call__(self, context: Context, budget: int, /) -> Outcome:
         return (await self.share([context], budget))[0]
+
+
+async def attempt(strategy: Strategy, contexts: Sequence[Context], budget: int) -> list[Outcome]:
+    """One question, or a block of them for a strategy that can share a budget."""
+    if isinstance(strategy, BlockStrategy):
+        return await strategy.share(contexts, budget)
+    return [await strategy(contexts[0], budget)]
 
 
 def block_size(strategy: Strategy) -> int:

@@ -13,7 +13,6 @@ from mullover.strategies.context import Context
 from mullover.strategies.selection import Outcome, Vote
 
 SAFE = 0.95
-FEW_ROWS = 4  # a pass with fewer rows takes no less time
 SPENT, LATE = "the budget is spent", "another round would pass the time limit"
 
 
@@ -40,12 +39,13 @@ class Auto(BuiltIn):
     name = "auto"
     confidence: float | None = Field(default=None, gt=0, lt=1)
     seconds: PositiveFloat | None = None
+    hopeless: float = Field(default=0.5, ge=0, le=1)  # the confidence below which a larger model is asked
 
     async def __call__(self, context: Context, budget: int, /) -> Outcome:
         samples: list[Solution] = []
         outcome, reason, started = Outcome([], []), "the leader is safe", time.perf_counter()
         while more := _samples_to_safety(outcome, budget - len(samples), self.confidence or SAFE):
-            more = min(max(more, len(samples) // 4, FEW_ROWS if samples else 1), budget - len(samples))  # few rounds
+            more = min(max(more, len(samples) // 4, context.free_rows if samples else 1), budget - len(samples))
             round_started = time.perf_counter()
             samples += await together(map(context.scored_sample, range(len(samples), len(samples) + more)))
             outcome = await context.select(samples, "weighted" if context.has_verifier else "majority")

@@ -25,7 +25,7 @@ class Cell(Checked):
     reachable: list[bool]  # some candidate was right
     confidence: list[float]
     generations: list[float]
-    flops: list[float]
+    flops: list[float | None]
     repeated_steps: list[int]
     very_short: list[int]
     chains: list[Chains]  # empty for a strategy that does not revise
@@ -74,7 +74,7 @@ class Cell(Checked):
 
 def summarise(strategy: str, budget: int, right: Any, generations: Any, flops: Any) -> dict[str, Any]:
     """Means for a question."""
-    costs = {"generations": fmean(generations), "flops": fmean(flops)}
+    costs = {"generations": fmean(generations), "flops": None if None in flops else fmean(flops)}
     return {"strategy": strategy, "budget": budget, "accuracy": over_questions(right)._asdict(), **costs}
 
 

@@ -58,10 +58,10 @@ def pin_settings(folder: Path, job: str, settings: Mapping[str, Any], *, started
         found = dict(json.loads(path.read_bytes())) if path.exists() else wanted
     except (ValueError, TypeError):
         raise InputError(f"{path} is not a record of mullover's settings; choose another --out") from None
-    for name in wanted if started else kind:
-        if found.get(name) != wanted[name]:
+    for name in wanted | found if started else kind:
+        if found.get(name) != wanted.get(name):
             raise InputError(
-                f"{folder} was started with {name} {found.get(name)!r}, not {wanted[name]!r}; keep its settings, "
+                f"{folder} was started with {name} {found.get(name)!r}, not {wanted.get(name)!r}; keep its settings, "
                 f"or choose another --out (--store {folder / SAMPLES} reuses its samples)"
             )
     write_whole(path, json.dumps(wanted, indent=2).encode())

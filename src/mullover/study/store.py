@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mullover.core.cost import Usage
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
@@ -67,16 +68,21 @@ class StoredProposer:
         self._proposer, self._store = proposer, store
         self.identity = proposer.identity
 
+    def at(self, **sampling: Any) -> Proposer:
+        return StoredProposer(self._proposer.at(**sampling), self._store)
+
     def check(self, question: str) -> None:
         self._proposer.check(question)
 
     async def propose(self, question: str, prefix: Solution, draw: Draw) -> Continuation:
         async def make() -> bytes:
-            return json.dumps(await self._proposer.propose(question, prefix, draw)).encode()
+            steps, ending, usage = await self._proposer.propose(question, prefix, draw)
+            return json.dumps([steps, ending, *(usage or ())]).encode()
 
         key = digest(self.identity, question, prefix.steps, draw, *prefix.earlier)
-        steps, ending = json.loads(await self._store.keep("samples", key, make))
-        return Continuation(tuple(Step(text, tuple(tokens)) for text, tokens in steps), ending)
+        steps, ending, *usage = json.loads(await self._store.keep("samples", key, make))
+        written = tuple(Step(text, tuple(tokens)) for text, tokens in steps)
+        return Continuation(written, ending, Usage(*usage) if usage else None)
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
         self._proposer.charge(question, solution, ledger)

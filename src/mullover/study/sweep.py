@@ -49,10 +49,10 @@ class Difficulty(Checked):
             drawn = await together(map(context.scored_sample, range(samples)))
             rate = fmean(solver.task.is_right(questions[index].gold or "", sample.answer) for sample in drawn)
             solver.proposer.charge(text, Solution(), unscored)
-            prompt = unscored.total().flops
+            prompt = unscored.total().flops or 0
             for sample in drawn:
                 solver.proposer.charge(text, sample, unscored)
-            costs = [ledger.total().flops - prompt for ledger in (unscored, scored)]
+            costs = [(ledger.total().flops or 0) - prompt for ledger in (unscored, scored)]
             found[index] = rate, fmean(sample.score or 0 for sample in drawn), *costs
             on_question()
 
@@ -74,6 +74,8 @@ def sweep(
 ) -> dict[str, Any]:
     """Finished cells are kept in `out`, so a sweep resumes, and a larger grid runs only its new cells."""
     require_golds(questions)
+    if not solver.counts_flops:
+        raise InputError("a sweep compares FLOPs, and the server does not tell its model's size; pass --parameters")
     check_budget(difficulty_samples, "--difficulty-samples")
     for budget in budgets:
         check_budget(budget)

@@ -12,13 +12,14 @@ import numpy as np
 from pydantic import Field
 
 from mullover.answers.tasks import Task
+from mullover.backends.embedded.proposer import embedded
 from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.core.solution import Solution
 from mullover.result import Result
 from mullover.settings import Progress, Versioned
 from mullover.solver import Solver
-from mullover.strategies import Auto, Strategy, parse_strategy
+from mullover.strategies import Auto, Strategy, needs, parse_strategy
 from mullover.strategies.selection import score_of
 from mullover.study.cells import Cell
 from mullover.study.curves import cost_at
@@ -53,6 +54,9 @@ def distill(
     Give the solver a store, and calling it again resumes.
     """
     recipe, folder = DistillRecipe.of(options), Path(out)
+    embedded(solver.backend, "distilling")
+    if solver.fallback:
+        raise InputError("distilling learns from the model's own solutions, so leave --fallback out")
     identity = solver.identify(solver.strategy(strategy, recipe.budget))
     splits = training_splits(distinct(questions), held_out and distinct(held_out), solver.settings.seed)
     solver.checked([*questions, *(held_out or ())])
@@ -76,7 +80,7 @@ def worth_learning(result: Result, gold: str | None, task: Task, confidence: flo
         lone = score_of(result.candidates[0]) if len(result.candidates) == 1 else 1
         found = result.votes[0].solutions if result.votes and min(result.confidence, lone) >= confidence else []
     else:
-        right = {answer: task.is_right(gold, answer) for answer in {c.answer for c in result.candidates}}
+        right = task.grades(gold, result.candidates)
         found = [candidate for candidate in result.candidates if right[candidate.answer]]
     finished = [replace(solution, earlier=()) for solution in found if solution.ending == "finished"]
     return sorted(finished, key=score_of, reverse=True)
@@ -84,8 +88,8 @@ def worth_learning(result: Result, gold: str | None, task: Task, confidence: flo
 
 def queries_to_pay(spent: float, student: Cell, teacher: Sequence[Cell]) -> float | None:
     """Each query saves what the original model would spend to be as accurate, or at most the teacher's largest cost."""
-    accuracies, costs = np.array([[np.mean(cell.right), np.mean(cell.flops)] for cell in teacher]).T
-    saved = min(cost_at(float(np.mean(student.right)), accuracies, costs), costs.max()) - np.mean(student.flops)
+    accuracies, costs = np.array([[cell.right, cell.flops] for cell in teacher]).mean(2).T
+    saved = min(cost_at(float(np.mean(student.right)), accuracies, costs), costs.max()) - np.array(student.flops).mean()
     return float(spent / saved) if saved > 0 and np.mean(student.right) > accuracies[0] else None
 
 
@@ -99,6 +103,7 @@ class _Job:
         on_progress: Progress,
     ) -> None:
         self._solver, self._recipe, self._strategy, self._on_progress = solver, recipe, strategy, on_progress
+        self._base = embedded(solver.backend, "distilling")
         self._parts = splits["training"], splits["validation"]
         self._graded = [question for question in splits["held-out"] if question.gold is not None]
         self._found: dict[Question, dict[str, Solution]] = {question: {} for part in self._parts for question in part}
@@ -114,7 +119,7 @@ class _Job:
                 texts = self._tune(model := folder / ROUNDS / str(number), folder, f"Training, round {number}")
                 searcher = last_round.enter_context(solver.with_model(model))
                 students += self._test(searcher, "greedy", [1], f", round {number}")
-                if any(getattr(strategy, need, False) for need in ("needs_verifier", "needs_reviser")):
+                if needs(strategy, "verifier") or needs(strategy, "reviser"):
                     strategy = Auto()  # both belong to the original weights
         training = recipe.model_dump() | recipe.optimization().model_dump() | {"solutions": texts}
         return Distilled(training=training, report=self._report(students))
@@ -127,7 +132,7 @@ class _Job:
             for solution in worth_learning(result, question.gold, searcher.task, recipe.confidence):
                 if len(kept) < recipe.keep:
                     kept.setdefault(solution.text, solution)
-            self._flops["searching"] += result.cost.flops
+            self._flops["searching"] += result.cost.flops or 0
             self._on_progress(stage, next(done), len(questions))
 
         self._on_progress(stage, 0, len(questions))
@@ -138,7 +143,7 @@ class _Job:
     def _tune(self, model: Path, folder: Path, stage: str) -> int:
         solver, recipe = self._solver, self._recipe
         training, validation = (
-            [text_of(solver.backend, q.text, solution) for q in part for solution in self._found[q].values()]
+            [text_of(self._base, q.text, solution) for q in part for solution in self._found[q].values()]
             for part in self._parts
         )
         if len(training) < FEWEST_EXAMPLES or not validation:
@@ -147,7 +152,7 @@ class _Job:
                 f"({FEWEST_EXAMPLES} are needed) and {len(validation)} to validate on; "
                 "use more or easier questions, or a larger --budget"
             )
-        self._flops["training"] += training_flops(solver.backend, training, recipe)
+        self._flops["training"] += training_flops(self._base, training, recipe)
         if not model.exists():
             on_step = reporting_to(self._on_progress, stage)
             tune(solver, recipe, training, validation, model, folder / CHECKPOINT, on_step, merged=True)

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from mullover.backends.embedded.proposer import embedded
 from mullover.backends.embedded.text import encode_text
 from mullover.core.concurrency import together
+from mullover.core.errors import InputError
 from mullover.core.ledger import Ledger
 from mullover.core.question import Question
 from mullover.core.solution import Solution, Step
@@ -30,6 +32,8 @@ class Examples:
     def __init__(
         self, solver: Solver, recipe: Recipe, source: Source, held_out: Source | None, *, revising: bool = False
     ) -> None:
+        if recipe.rollouts and (reason := solver.backend.lacks("steps")):
+            raise InputError(f"--rollouts cannot be drawn: {reason}")
         self._revising = revising
         self._solver, self.recipe = solver, recipe
         self.prompts: dict[str, Tensor] = {}
@@ -65,7 +69,7 @@ class Examples:
         context = self._solver.context(question.text.strip(), Ledger(), "solve" if held_out else "label")
         if self._revising:
             return await label_chain(context, self._solver.task, question, recipe.samples, observe)
-        by_step = recipe.kind != "orm"
+        by_step = recipe.kind != "orm" and not self._solver.backend.lacks("steps")
         return await label(
             context,
             self._solver.task,
@@ -78,7 +82,7 @@ class Examples:
 
     async def _from_ready(self, ready: LabelledSteps, observe: Observer | None) -> Labelled:
         """Ready steps in the form that the proposer would have written them."""
-        task, tokenizer = self._solver.task, self._solver.backend.tokenizer
+        task, tokenizer = self._solver.task, embedded(self._solver.backend, "a file of step labels").tokenizer
         texts = [step + task.step_separator for step in ready.steps]
         answer = task.answer(Solution(tuple(map(Step, texts)), "cut off"))  # many stop at their first mistake
         if answer is not None:

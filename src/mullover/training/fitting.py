@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mullover.allocation.policy import POLICY, REVISER, VERIFIER, Policy, PublicVerifier, choose_arms
+from mullover.allocation.policy import POLICY, Policy, PublicVerifier, choose_arms
 from mullover.core.errors import InputError
+from mullover.core.naming import portable
 from mullover.core.question import Question
+from mullover.equipment import REVISER, VERIFIER
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS
 from mullover.settings import DEFAULT_BUDGET, Progress
 from mullover.solver import Solver, check_budget
@@ -36,7 +38,7 @@ class Fit:
 
     `budget` is the largest that will be fitted, and `searches` are tried beside plain sampling. A `verifier` is
     kept in place of training one. A `reviser` adds its ratios to the default searches. Neither may have been trained
-    on these questions.
+    on these questions. A new verifier reads the hidden states of `base`, if that is not the solver's own model.
     """
 
     def __init__(
@@ -48,14 +50,21 @@ class Fit:
         searches: Sequence[str] | None = None,
         verifier: str | Path | None = None,
         reviser: str | Path | None = None,
+        base: str | None = None,
         held_out: Sequence[Question] | None = None,
     ) -> None:
         check_budget(budget)
         self._solver, self._budget, self._verifier, self._reviser = solver, budget, verifier, reviser
         by_step = not (verifier and (Path(verifier) / CARD).exists() and Card.load(Path(verifier)).kind == "orm")
+        by_step &= not solver.backend.lacks("steps")
+        self._base = base
         self._arms = arms_for(searches or SEARCHES * by_step + REVISIONS * bool(reviser), budget)
-        if not reviser and any(arm.revises for arm in self._arms):
+        if not reviser and any(arm.needs("reviser") for arm in self._arms):
             raise InputError(NO_REVISER)
+        if any(arm.needs("steps") for arm in self._arms) and (reason := solver.backend.lacks("steps")):
+            raise InputError(f"no search can be fitted: {reason}")
+        if base and verifier:
+            raise InputError("--base is for a new verifier, so leave it or --verifier out")
         require_golds(everything := [*questions, *(held_out or ())])
         solver.checked(everything)
         usable = distinct(apart_from(held_out, questions) if held_out else questions)
@@ -73,6 +82,7 @@ class Fit:
             "budget": budget,
             "searches": list(map(str, self._arms[1:])),
             "verifier": solver.identify(None)["verifier"] if verifier else None,
+            "base": base,
             "reviser": solver.identify(Revise()).get("reviser") if reviser else None,
             **solver.describe(),
             "questions": contents(questions, held_out or ()),
@@ -80,14 +90,14 @@ class Fit:
 
     def seconds(self) -> float | None:
         """From timing a few questions. None if their samples were stored already, which says nothing of speed."""
-        engine, pilot = self._solver.backend.engine, self._splits["policy"][:PILOT_QUESTIONS]
-        computed = engine.tokens_computed
+        backend, pilot = self._solver.backend, self._splits["policy"][:PILOT_QUESTIONS]
+        done = backend.work_done
         results = self._solver.solve_all(pilot, budget=VERIFIER_SAMPLES, strategy="majority")
         each = sum(result.cost.seconds for result in results) / (len(pilot) * VERIFIER_SAMPLES)
         draws = sum(arm.draws * arm.budget**0.5 for arm in self._arms)  # a search's steps share much of their text
         solutions = {"verifier": VERIFIER_SAMPLES, "policy": draws, "held-out": 1.5 * self._budget}
         total = sum(len(self._splits[name]) * number for name, number in solutions.items())
-        return total * each if engine.tokens_computed > computed else None
+        return total * each if backend.work_done > done else None
 
     def run(self, out: str | Path, on_progress: Progress = lambda stage, done, total: None) -> Policy:
         """Write a folder for `--policy`, and leave the solver using it."""
@@ -97,7 +107,8 @@ class Fit:
             pin_settings(folder, "fit", self._settings, started=started)
             if not (folder / POLICY).exists():
                 public = self._place_verifier(folder / VERIFIER, on_progress)
-                solver.use(public.name if public else folder / VERIFIER)
+                if not self._verifier:
+                    solver.use(folder / VERIFIER)
                 bank = record(solver, self._splits["policy"], self._arms, on_progress)
                 chosen, trials = choose_arms(bank, self._arms, seed)
                 solver.policy = policy = Policy.fit(bank, self._arms, chosen, solver.settings.sampling, seed)
@@ -106,21 +117,22 @@ class Fit:
                 if self._reviser and policy.revises:
                     _copy(Path(self._reviser), folder / REVISER, (WEIGHTS, JUDGE, REVISER_CARD))
                 write_whole(folder / POLICY, policy.model_dump_json().encode() + b"\n")
-        solver.use(policy=folder)
+                solver.policy = policy
+            else:
+                solver.use(policy=folder)
         return Policy.load(folder)
 
     def _place_verifier(self, folder: Path, on_progress: Progress) -> PublicVerifier | None:
         """Train or copy one of our own into `folder`. A public one stays where it is, and is returned."""
         if not self._verifier:
             # The policy's questions are the verifier's held-out ones, so that both use the same samples.
-            how: dict[str, Any] = {"samples": VERIFIER_SAMPLES, "held_out_samples": self._budget}
+            how: dict[str, Any] = {"samples": VERIFIER_SAMPLES, "held_out_samples": self._budget, "base": self._base}
             splits = self._splits
             train_verifier(
                 self._solver, splits["verifier"], folder, held_out=splits["policy"], on_progress=on_progress, **how
             )
         elif not ((given := Path(self._verifier)) / CARD).exists():
-            name = str(given.resolve() if given.is_dir() else self._verifier)
-            return PublicVerifier(name=name, owner=Owner.behind(self._solver.backend))
+            return PublicVerifier(name=portable(self._verifier), owner=Owner.behind(self._solver.backend))
         else:
             _copy(given, folder, (HEAD, BODY, CARD))
         return None

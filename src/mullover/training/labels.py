@@ -88,7 +88,7 @@ def _values(
     task: Task, gold: str, leaves: list[Solution], drawn_from: list[int]
 ) -> Callable[[Solution], tuple[float, ...]]:
     """A rollout says nothing of the steps above its own: so many would blame them for one later mistake."""
-    right = {answer: task.is_right(gold, answer) for answer in {leaf.answer for leaf in leaves}}
+    right = task.grades(gold, leaves)
     below: defaultdict[tuple[str, ...], list[bool]] = defaultdict(list)
     for leaf, depth in zip(leaves, drawn_from, strict=True):
         for start in _starts(leaf)[max(depth - 1, 0) :]:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from mullover.backends.embedded.checkpoint import load_config, quiet
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.embedded.checkpoint import load_config, load_tokenizer, quiet
+from mullover.backends.embedded.proposer import EmbeddedProposer, embedded
 from mullover.core.hashing import stream
 from mullover.core.solution import Solution
+from mullover.settings import Settings
 from mullover.solver import Solver
 from mullover.study.folder import drafted
 from mullover.training.loop import Status, fit, tunable
@@ -43,7 +45,8 @@ def tune(
     seed, settings = solver.settings.seed, recipe.optimization()
     with torch.random.fork_rng():
         torch.manual_seed(stream(seed, "initial weights"))
-        objective = LanguageObjective(solver.backend, recipe.lora, settings.dropout)
+        windows = embedded(solver.backend, "training").engine.model.windows
+        objective = LanguageObjective(solver.settings, windows, recipe.lora, settings.dropout)
     fit(objective, training, validation, settings, seed=seed, checkpoint=checkpoint, on_step=on_step)
     with drafted(out) as draft:
         objective.save(draft, merged=merged)
@@ -64,13 +67,13 @@ def training_flops(proposer: EmbeddedProposer, texts: Sequence[Text], recipe: Wr
 class LanguageObjective:
     """A copy of the proposer to train. Each text's loss is the mean over its targets."""
 
-    def __init__(self, proposer: EmbeddedProposer, lora: int | None, dropout: float = 0.0) -> None:
-        self._proposer, self._model, self._adapted = proposer, proposer.engine.model, bool(lora)
-        settings = proposer.settings
+    def __init__(self, settings: Settings, windows: Sequence[int | None], lora: int | None, dropout: float = 0) -> None:
+        self.twin = partial(LanguageObjective, settings, windows, lora, dropout)
+        self._name, self._windows, self._adapted = settings.model, windows, bool(lora)
         self.network = tunable(settings.model, settings.device, AutoModelForCausalLM, lora, dropout)
 
     def portions(self, texts: Sequence[Text]) -> Iterator[Sequence[Text]]:
-        return group(texts, self._model.config.hidden_size)
+        return group(texts, self.network.config.get_text_config().hidden_size)
 
     def losses(self, texts: Sequence[Text]) -> Tensor:
         pack, device = Pack.of(texts), self.network.device
@@ -96,13 +99,13 @@ class LanguageObjective:
                 self.network.save_pretrained(folder, save_embedding_layers=False)
             else:
                 whole = self.network.merge_and_unload() if self._adapted else self.network
-                whole.to(load_config(self._proposer.settings.model).dtype or whole.dtype).save_pretrained(folder)
-            self._proposer.tokenizer.save_pretrained(folder)
+                whole.to(load_config(self._name).dtype or whole.dtype).save_pretrained(folder)
+            load_tokenizer(self._name).save_pretrained(folder)
 
     def _mask(self, pack: Pack) -> Tensor | dict[str, Tensor]:
         """Added to attention's scores. A model with two kinds of layer takes one for each."""
         masks = {}
-        for window in set(self._model.windows):
+        for window in set(self._windows):
             sees = torch.from_numpy(pack.sees(window)).to(self.network.device)[None, None]
             masks["sliding_attention" if window else "full_attention"] = torch.where(sees, 0.0, -torch.inf)
         return masks if len(masks) > 1 else masks.popitem()[1]

@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
-from accelerate import Accelerator
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
@@ -17,6 +16,7 @@ from mullover.core.hashing import stream
 from mullover.settings import Progress
 from mullover.study.folder import write_whole
 from mullover.training.recipe import Optimization
+from mullover.training.team import Objective, Team
 
 E = TypeVar("E")
 CHECKPOINT = "checkpoint.safetensors"
@@ -24,16 +24,6 @@ BETAS = (0.9, 0.95)
 WARM_UP = 0.05
 VALIDATIONS_PER_EPOCH = 2
 CHECKPOINT_SECONDS, CHECKPOINT_SAVE_SECONDS = 60.0, 3.0  # a slower save is made rarer in proportion
-
-
-class Objective(Protocol, Generic[E]):
-    network: nn.Module
-
-    def portions(self, examples: Sequence[E]) -> Iterator[Sequence[E]]:
-        """The examples in parts that each fit in memory."""
-
-    def losses(self, examples: Sequence[E]) -> Tensor:
-        """One loss for each example."""
 
 
 class Status(NamedTuple):
@@ -69,13 +59,13 @@ def fit(
     on_step: Callable[[Status], None] = lambda status: None,
 ) -> float:
     """Train in place and return the best validation loss. A resumed run takes the very steps of an unbroken one."""
-    accelerator, network = Accelerator(device_placement=False), objective.network
+    team, network = Team(objective), objective.network
     trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.AdamW(trained.values(), betas=BETAS, weight_decay=settings.weight_decay, fused=True)
     state = _State(trained, optimizer)
     if checkpoint.exists():
         state.load(checkpoint)
-    optimizer = accelerator.prepare(optimizer)
+    optimizer = team.accelerator.prepare(optimizer)
 
     per_epoch = math.ceil(len(training) / settings.batch)
     steps, save_at = per_epoch * settings.epochs, time.monotonic() + CHECKPOINT_SECONDS
@@ -85,20 +75,15 @@ def fit(
         if not place or not order:
             shuffler = torch.Generator().manual_seed(stream(seed, "order", epoch))
             order = torch.randperm(len(training), generator=shuffler).tolist()
-        batch = [training[index] for index in order[place::per_epoch]]
-        with torch.random.fork_rng(), accelerator.autocast():
-            torch.manual_seed(stream(seed, "dropout", step))
-            network.train()
-            for portion in objective.portions(batch):
-                accelerator.backward(objective.losses(portion).sum() / len(batch))
-        accelerator.clip_grad_norm_(trained.values(), 1.0)
+        team.backward([training[index] for index in order[place::per_epoch]], stream(seed, "dropout", step))
+        team.accelerator.clip_grad_norm_(trained.values(), 1.0)
         optimizer.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / (WARM_UP * steps), 1 - step / steps)
         optimizer.step()
         optimizer.zero_grad()
 
         state.step += 1
         if state.step % math.ceil(per_epoch / VALIDATIONS_PER_EPOCH) == 0 or state.step == steps:
-            state.consider(mean_loss(objective, validation))
+            state.consider(team.mean_loss(validation))
         if (now := time.monotonic()) >= save_at:
             state.save(checkpoint)
             save_at = now + CHECKPOINT_SECONDS * max(1, (time.monotonic() - now) / CHECKPOINT_SAVE_SECONDS)
@@ -110,12 +95,6 @@ def fit(
     network.load_state_dict(state.best, strict=False)
     network.eval()
     return state.best_loss
-
-
-@torch.no_grad()
-def mean_loss(objective: Objective[E], examples: Sequence[E]) -> float:
-    objective.network.eval()
-    return sum(objective.losses(portion).sum().item() for portion in objective.portions(examples)) / len(examples)
 
 
 class _State:

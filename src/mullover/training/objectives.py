@@ -1,6 +1,7 @@
 """The three kinds of verifier as things to train: each gives a logit for some steps, against those steps' labels."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -109,6 +110,7 @@ class RewardObjective(StepObjective):
     """A PRM or an ORM: a pretrained body with a new linear head."""
 
     def __init__(self, base: str, recipe: Recipe, device: str, *, sees_earlier: bool) -> None:
+        self.twin = partial(RewardObjective, base, recipe, device, sees_earlier=sees_earlier)
         config, dropout = load_config(base), recipe.optimization().dropout
         self.context: int = config.get_text_config().max_position_embeddings
         self._tokenizer = load_tokenizer(base)

@@ -12,8 +12,8 @@ from scipy.stats import rankdata
 from mullover.strategies.selection import AnswerRule, select
 from mullover.study.intervals import over_questions
 from mullover.training.labels import Labelled
-from mullover.training.loop import mean_loss
 from mullover.training.objectives import StepObjective
+from mullover.training.team import Team
 
 CALIBRATION_BINS = 10
 
@@ -41,7 +41,7 @@ def report(
     return {
         "questions": len(questions),
         "solutions": len(examples),
-        "loss": mean_loss(objective, examples),
+        "loss": Team(objective).mean_loss(examples),
         "auc": auc(chances, right),
         "auc_within_question": over_questions(within_question)._asdict() if within_question else None,
         "calibration_error": calibration_error(chances, right),

@@ -6,11 +6,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.embedded.proposer import embedded
 from mullover.core.concurrency import together
 from mullover.core.errors import InputError
 from mullover.core.ledger import Ledger
-from mullover.core.ports import Reviser, Verifier
+from mullover.core.ports import Reviser
 from mullover.core.question import Question
 from mullover.core.solution import Solution
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS, ReviserCard, revising_proposer
@@ -18,7 +18,7 @@ from mullover.settings import Progress
 from mullover.solver import Solver
 from mullover.study.folder import claim, contents, pin_settings, write_whole
 from mullover.study.splits import split_questions
-from mullover.study.store import stored_proposer, stored_verifier
+from mullover.study.store import stored_proposer
 from mullover.training.examples import Examples
 from mullover.training.language import FEWEST_EXAMPLES, text_of, tune
 from mullover.training.loop import CHECKPOINT, reporting_to
@@ -27,7 +27,6 @@ from mullover.training.reviser_report import report
 from mullover.training.trajectories import trajectories
 from mullover.training.verifier import train_on
 from mullover.verifiers.card import Owner
-from mullover.verifiers.loading import load_verifier
 
 
 def train_reviser(
@@ -44,6 +43,7 @@ def train_reviser(
     `options` are the fields of `ReviserRecipe`.
     """
     recipe, folder = ReviserRecipe.of(options), Path(out)
+    base = embedded(solver.backend, "training a reviser")
     judging = Recipe(kind=recipe.kind, samples=recipe.chain, held_out_samples=recipe.chain)
     examples = Examples(solver, judging, questions, held_out, revising=True)
     with claim(folder, (REVISER_CARD, WEIGHTS, JUDGE)):
@@ -57,10 +57,10 @@ def train_reviser(
             tuning, splits["training"] = _split_for_judge(splits["training"], solver.settings.seed)
             if not (folder / WEIGHTS).exists():
                 _tune(solver, recipe, tuning, splits["validation"], folder, on_progress)
-            proposer = solver.between_passes(lambda: revising_proposer(folder / WEIGHTS, solver.backend))
+            proposer = solver.between_passes(lambda: revising_proposer(folder / WEIGHTS, base))
             solver.reviser = Reviser(stored_proposer(proposer, solver.store), None)
             train_on(solver, proposer, examples, folder / JUDGE, settings["questions"], on_progress)
-            solver.reviser = solver.reviser._replace(verifier=_judge(solver, proposer, folder))
+            solver.reviser = solver.between_passes(lambda: solver.wiring.judged(proposer, folder))
             card = ReviserCard(
                 owner=Owner.behind(solver.backend),
                 training=recipe.model_dump() | recipe.optimization().model_dump() | {"questions": len(tuning)},
@@ -69,7 +69,8 @@ def train_reviser(
             write_whole(
                 folder / REVISER_CARD, card.model_dump_json(indent=2).encode() + b"\n"
             )  # last: it marks the end
-    solver.use_reviser(folder)
+        else:
+            solver.use_reviser(folder)
     return ReviserCard.load(folder)
 
 
@@ -78,11 +79,6 @@ def _split_for_judge(questions: list[Question], seed: int) -> tuple[list[Questio
     if not all(parts.values()):
         raise InputError("there are too few distinct questions to train both a reviser and its verifier")
     return parts["reviser"], parts["verifier"]
-
-
-def _judge(solver: Solver, proposer: EmbeddedProposer, folder: Path) -> Verifier:
-    loaded = solver.between_passes(lambda: load_verifier(folder / JUDGE, proposer, solver.store))
-    return stored_verifier(loaded, solver.store)
 
 
 def _tune(
@@ -103,21 +99,21 @@ def _tune(
             "use more questions that the model gets right some of the time, or more --samples"
         )
     on_step = reporting_to(on_progress, "Training the reviser")
-    texts, checks = ([text_of(solver.backend, *pair) for pair in part] for part in (taught, checked))
+    base = embedded(solver.backend, "training")
+    texts, checks = ([text_of(base, *pair) for pair in part] for part in (taught, checked))
     tune(solver, recipe, texts, checks, folder / WEIGHTS, folder / CHECKPOINT, on_step, merged=False)
 
 
 def _sample_trajectories(
     solver: Solver, recipe: ReviserRecipe, questions: list[Question], on_progress: Progress
 ) -> dict[Question, list[tuple[str, Solution]]]:
-    hotter = stored_proposer(solver.backend.at(recipe.data_temperature), solver.store)
+    hotter = solver.proposer.at(temperature=recipe.data_temperature)
     found, done = dict[Question, list[tuple[str, Solution]]](), count(1)
 
     async def work(question: Question) -> None:
         context = solver.context(question.text.strip(), Ledger(), "label", hotter)
         samples = [s for s in await together(map(context.sample, range(recipe.samples))) if s.ending == "finished"]
-        answers = {sample.answer for sample in samples}
-        is_right = await asyncio.to_thread(lambda: {a: solver.task.is_right(question.gold or "", a) for a in answers})
+        is_right = await asyncio.to_thread(solver.task.grades, question.gold or "", samples)
         right, wrong = ([sample for sample in samples if is_right[sample.answer] == kind] for kind in (True, False))
         made = trajectories(right[: recipe.keep], wrong, context.random, recipe.confirm)
         found[question] = [(question.text, solution) for solution in made]

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.base import Backend
 from mullover.core.errors import InputError
 from mullover.core.hashing import stream
-from mullover.settings import Progress
+from mullover.core.naming import portable
+from mullover.settings import DEFAULT_MODEL, Progress
 from mullover.solver import Solver
 from mullover.study.folder import claim, contents, pin_settings, write_whole
 from mullover.training.ease import Seen, ease_correlation, fit_ease
@@ -37,6 +38,8 @@ def train_verifier(
 
     Calling it again resumes: from the solver's store while labelling, and from a checkpoint while training.
     """
+    if solver.settings.base_url:  # the served model may be far too large to load here
+        options["base"] = options.get("base") or DEFAULT_MODEL
     recipe = Recipe.of(options)
     if recipe.lora and recipe.kind == "head":
         raise InputError("--lora adapts a PRM or an ORM; a value head leaves the model as it is")
@@ -45,7 +48,7 @@ def train_verifier(
 
 
 def train_on(
-    solver: Solver, proposer: EmbeddedProposer, examples: Examples, folder: Path, data: str, on_progress: Progress
+    solver: Solver, proposer: Backend, examples: Examples, folder: Path, data: str, on_progress: Progress
 ) -> Card:
     """The verifier belongs to `proposer`, which writes the `examples`. `data` names their source."""
     recipe = examples.recipe
@@ -64,12 +67,15 @@ def train_on(
 class _Job:
     """Loads every model first, so that a wrong name is refused before hours of labelling."""
 
-    def __init__(self, solver: Solver, proposer: EmbeddedProposer, recipe: Recipe) -> None:
+    def __init__(self, solver: Solver, proposer: Backend, recipe: Recipe) -> None:
         self._solver, self._proposer, self._recipe = solver, proposer, recipe
         torch.manual_seed(stream(solver.settings.seed, "initial weights"))
         base = recipe.base or solver.settings.model
         read = partial(step_states, proposer, solver.store, recipe.base)
         self._states = solver.between_passes(read) if recipe.kind == "head" else None
+        if self._states and solver.wiring.cluster and not proposer.revises:
+            build = partial(step_states, store=None, reader=recipe.base and portable(recipe.base))
+            self._states.compute = solver.wiring.cluster.spread(self._states, build).compute  # type: ignore[method-assign]
         device, revises = solver.settings.device, proposer.revises
         self._reward = None if self._states else RewardObjective(base, recipe, device, sees_earlier=revises)
 
@@ -137,5 +143,4 @@ class _Job:
     def _reader(self) -> Weights | None:
         if not (self._states and (name := self._recipe.base)):
             return None
-        name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        return Weights(name=name, fingerprint=self._states.engine.model.fingerprint)
+        return Weights(name=portable(name), fingerprint=self._states.engine.model.fingerprint)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from mullover.backends.embedded.proposer import EmbeddedProposer
+from mullover.backends.base import SERVED, Backend
 from mullover.core.hashing import digest
 from mullover.settings import Checked, Versioned
 
@@ -20,6 +20,13 @@ class Weights(Checked):
     name: str
     fingerprint: str
 
+    @property
+    def is_served(self) -> bool:
+        return self.fingerprint.startswith(SERVED)
+
+    def __str__(self) -> str:
+        return f"{self.name} on a server" if self.is_served else self.name
+
 
 class Owner(Checked):
     """A verifier learns how one model fares under one prompt. Anywhere else its scores would mislead."""
@@ -29,16 +36,16 @@ class Owner(Checked):
     step_separator: str
 
     @classmethod
-    def behind(cls, proposer: EmbeddedProposer) -> Self:
+    def behind(cls, proposer: Backend) -> Self:
         return cls(
-            model=Weights(name=proposer.settings.model, fingerprint=proposer.engine.model.fingerprint),
-            prompt=digest(proposer.prompter.template),
+            model=Weights(name=proposer.settings.model, fingerprint=proposer.fingerprint),
+            prompt=digest(proposer.template),
             step_separator=proposer.task.step_separator,
         )
 
     def mismatch(self, other: "Owner") -> str | None:
         if self.model.fingerprint != other.model.fingerprint:
-            return f"it was trained for the weights of {self.model.name}, and those of {other.model.name} differ"
+            return f"it was trained for the weights of {self.model}, and those of {other.model} differ"
         if self.step_separator != other.step_separator:
             return f"it was trained on steps that end in {self.step_separator!r}, not {other.step_separator!r}"
         if self.prompt != other.prompt:

@@ -55,16 +55,16 @@ class StepStates:
         Training keeps them in the store, since computing them again would cost as much as sampling did.
         """
         if self._store is None:
-            return await self._compute(question, solution)
+            return await self.compute(question, solution)
 
         async def make() -> bytes:
-            return save({"features": await self._compute(question, solution)})
+            return save({"features": await self.compute(question, solution)})
 
         key = digest(self.identity, question, *solution.content)
         kept = await self._store.keep("features", key, make) if keep else self._store.find("features", key)
-        return load(kept)["features"] if kept else await self._compute(question, solution)
+        return load(kept)["features"] if kept else await self.compute(question, solution)
 
-    async def _compute(self, question: str, solution: Solution) -> Tensor:
+    async def compute(self, question: str, solution: Solution) -> Tensor:
         tokens, ends = self._reading(question, solution)
         if len(ends) == 1:
             return torch.empty(0, len(self.layers), 2, self.engine.model.config.hidden_size)

@@ -1,4 +1,4 @@
-"""Turns whatever was passed as `--verifier` into a verifier for one proposer."""
+"""Loads a trained or a public verifier for one proposer."""
 
 import hashlib
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
+from transformers import AutoModel, AutoModelForCausalLM
 
+from mullover.backends.base import Backend
 from mullover.backends.embedded.checkpoint import load_tokenizer
 from mullover.backends.embedded.proposer import EmbeddedProposer
 from mullover.backends.embedded.text import Prompter
@@ -17,23 +19,21 @@ from mullover.study.folder import SETTINGS
 from mullover.study.store import Store
 from mullover.verifiers.card import BODY, CARD, HEAD, Card, Owner
 from mullover.verifiers.features import StepStates
-from mullover.verifiers.function import FunctionVerifier, ScoreFunction
 from mullover.verifiers.public import load_public_prm
 from mullover.verifiers.reward_model import OwnLayout, RewardModel, reading_engine
 from mullover.verifiers.value_head import ValueHead, ValueNetwork
 
-VerifierSource = str | Path | Verifier | ScoreFunction
+
+def mismatch(owner: Owner, proposer: Backend) -> str | None:
+    """A server that goes by the name of the owner's own weights is taken to serve them."""
+    found = Owner.behind(proposer)
+    if found.model.is_served and not owner.model.is_served and found.model.name == owner.model.name:
+        prompt = digest(Prompter(load_tokenizer(owner.model.name), proposer.task).template)
+        found = found.model_copy(update={"model": owner.model, "prompt": prompt})
+    return owner.mismatch(found)
 
 
-def belongs(folder: Path, proposer: EmbeddedProposer) -> bool:
-    return not Card.load(folder).owner.mismatch(Owner.behind(proposer))
-
-
-def load_verifier(source: VerifierSource, proposer: EmbeddedProposer, store: Store | None) -> Verifier:
-    if isinstance(source, Verifier):
-        return source
-    if callable(source):
-        return FunctionVerifier(source)
+def load_verifier(source: str | Path, proposer: Backend, store: Store | None = None) -> Verifier:
     if (Path(source) / CARD).exists():
         return _load_trained(Path(source), proposer, store)
     if (Path(source) / SETTINGS).exists():
@@ -41,19 +41,22 @@ def load_verifier(source: VerifierSource, proposer: EmbeddedProposer, store: Sto
     return load_public_prm(str(source), proposer)
 
 
-def step_states(
-    proposer: EmbeddedProposer, store: Store | None, reader: str | None, layers: tuple[int, ...] = ()
-) -> StepStates:
+def step_states(proposer: Backend, store: Store | None, reader: str | None, layers: tuple[int, ...] = ()) -> StepStates:
     """The proposer's own states, or those of a `reader` model that is given the text under the same task."""
     if reader is None:
+        assert isinstance(proposer, EmbeddedProposer)
         return StepStates(proposer.engine, proposer.prompter, store, layers, sees_earlier=proposer.revises)
+    # The served model itself is loaded whole, since its fingerprint takes in its head.
+    kind = AutoModelForCausalLM if proposer.settings.base_url and reader == proposer.settings.model else AutoModel
     tokenizer = load_tokenizer(reader)
-    return StepStates(reading_engine(reader, proposer), Prompter(tokenizer, proposer.task), store, layers, tokenizer)
+    return StepStates(
+        reading_engine(reader, proposer, kind), Prompter(tokenizer, proposer.task), store, layers, tokenizer
+    )
 
 
-def _load_trained(folder: Path, proposer: EmbeddedProposer, store: Store | None) -> Verifier:
+def _load_trained(folder: Path, proposer: Backend, store: Store | None) -> Verifier:
     card = Card.load(folder)
-    if problem := card.owner.mismatch(Owner.behind(proposer)):
+    if problem := mismatch(card.owner, proposer):
         raise InputError(f"cannot use the verifier {folder}: {problem}")
     try:
         weights = load(saved := (folder / HEAD).read_bytes())
@@ -62,9 +65,11 @@ def _load_trained(folder: Path, proposer: EmbeddedProposer, store: Store | None)
     head = hashlib.sha256(saved).hexdigest()
 
     if card.kind == "head":
-        states = step_states(proposer, store, card.reader.name if card.reader else None, card.layers)
-        if card.reader and card.reader.fingerprint != states.engine.model.fingerprint:
-            raise InputError(f"cannot use the verifier {folder}: its reader {card.reader.name} has other weights now")
+        # A server shows no hidden states, so then its model reads each solution again here.
+        reader = card.reader or (None if isinstance(proposer, EmbeddedProposer) else card.owner.model)
+        states = step_states(proposer, store, reader.name if reader else None, card.layers)
+        if reader and reader.fingerprint != states.engine.model.fingerprint:
+            raise InputError(f"cannot use the verifier {folder}: its reader {reader.name} has other weights now")
         network = ValueNetwork(states.width)
         try:
             network.load_state_dict(weights)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from torch import Tensor
 from transformers import AutoModel
 
+from mullover.backends.base import Backend
 from mullover.backends.embedded.checkpoint import load_network
 from mullover.backends.embedded.engine import Engine
 from mullover.backends.embedded.model import Model
-from mullover.backends.embedded.proposer import EmbeddedProposer
 from mullover.backends.embedded.text import encode_text
 from mullover.core.errors import InputError
 from mullover.core.ledger import Ledger
@@ -23,13 +23,18 @@ class Reading(NamedTuple):
     tokens: list[int]
     marks: list[int]  # the positions whose final states are scored, in order
 
+    def within(self, context: int) -> tuple["Reading", int]:
+        """The steps that fit, and how many do not."""
+        marks = [mark for mark in self.marks if mark < context]
+        return Reading(self.tokens[: marks[-1] + 1] if marks else [], marks), len(self.marks) - len(marks)
+
 
 Layout = Callable[[str, Solution], Reading]
 
 
-def reading_engine(name: str, proposer: EmbeddedProposer) -> Engine:
+def reading_engine(name: str, proposer: Backend, kind: Any = AutoModel) -> Engine:
     settings = proposer.settings
-    network = load_network(name, settings.device, settings.precision, AutoModel)
+    network = load_network(name, settings.device, settings.precision, kind)
     return proposer.scheduler.add(Model(network), settings.cache_bytes)
 
 
@@ -44,18 +49,13 @@ class RewardModel:
         self._tariff = replace(engine.model.tariff, per_output=head_flops)
 
     async def score(self, question: str, solution: Solution) -> Sequence[float]:
-        reading, unread = self._readable(question, solution)
+        reading, unread = self._layout(question, solution).within(self.engine.model.context)
         scores = self._head((await self.engine.read(*reading))[:, 0]).tolist() if reading.marks else []
         return scores + [0.0] * unread  # it cannot vouch for steps past its context
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
-        (tokens, marks), _ = self._readable(question, solution)
+        (tokens, marks), _ = self._layout(question, solution).within(self.engine.model.context)
         ledger.charge_tokens("verifier", self._tariff, tokens, outputs=marks)
-
-    def _readable(self, question: str, solution: Solution) -> tuple[Reading, int]:
-        tokens, marks = self._layout(question, solution)
-        within = [mark for mark in marks if mark < self.engine.model.context]
-        return Reading(tokens[: within[-1] + 1] if within else [], within), len(marks) - len(within)
 
 
 class OwnLayout:

@@ -1,9 +1,11 @@
-import copy
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Any, Self
 
+from mullover.answers.prompt import THINK
 from mullover.answers.tasks import Task
+from mullover.backends.base import Ability, Backend
 from mullover.backends.embedded.checkpoint import load_network, load_tokenizer, reading
 from mullover.backends.embedded.engine import Writer
 from mullover.backends.embedded.model import Model
@@ -11,64 +13,67 @@ from mullover.backends.embedded.sampling import Sampling
 from mullover.backends.embedded.scheduler import Scheduler
 from mullover.backends.embedded.text import Prompter, StepCutter, StepRules
 from mullover.core.errors import InputError
-from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw
 from mullover.core.solution import Continuation, Solution
-from mullover.settings import Settings
+from mullover.settings import DEFAULT_MODEL, Settings
 
-THINK = "<think>"
 GREEDY = Sampling(temperature=0)
 
 
-class EmbeddedProposer:
-    def __init__(self, settings: Settings, task: Task) -> None:
+class EmbeddedProposer(Backend):
+    free_rows = 4  # a pass with fewer rows takes no less time
+
+    def __init__(self, settings: Settings, task: Task, scheduler: Scheduler | None = None) -> None:
+        self.settings = settings = settings.model_copy(update={"model": settings.model or DEFAULT_MODEL})
         self.tokenizer = load_tokenizer(settings.model)
         with reading(settings.model):
             self.prompter = Prompter(self.tokenizer, task)
-        thinks = self.prompter.template.rstrip().endswith(THINK)
-        self.settings, self.task = settings, replace(task, opening=THINK) if thinks else task
+        self.template = self.prompter.template
+        self.task = replace(task, opening=THINK) if self.template.rstrip().endswith(THINK) else task
         network = load_network(settings.model, settings.device, settings.precision)
-        self.scheduler = Scheduler()
+        self.scheduler = scheduler or Scheduler()
         self.engine = self.scheduler.add(model := Model(network), settings.cache_bytes)
-        self._sampling = Sampling(settings.temperature, settings.top_p)
+        self.fingerprint, self.precision = model.fingerprint, str(model.dtype)
         ends = end_tokens(network.generation_config, self.tokenizer)
         self._rules = StepRules(self.tokenizer, ends, task.step_separator, chat=self.prompter.chat)
         self.prompter.longest = max(model.context - settings.max_tokens, model.context // 2)
-        self.revises = False
 
     @property
-    def identity(self) -> str:
-        model, sampling = self.engine.model, (self._sampling, self.settings.max_tokens)
-        return digest(model.fingerprint, str(model.dtype), self.prompter.template, self.task.step_separator, *sampling)
+    def rows_in_flight(self) -> int:
+        return self.engine.rows_in_flight
+
+    @property
+    def work_done(self) -> int:
+        return self.engine.tokens_computed
+
+    def lacks(self, ability: Ability) -> str | None:
+        forgets = ability == "chat" and not self.prompter.converses
+        return "it needs a chat model whose template keeps earlier turns" if forgets else None
 
     def revising_with(self, model: Model) -> Self:
         """The same prompt and sampling, for a model that was tuned from this one."""
-        return self._but(engine=self.scheduler.add(model, self.settings.cache_bytes), revises=True)
-
-    def at(self, temperature: float) -> Self:
-        return self._but(_sampling=self._sampling._replace(temperature=temperature))
-
-    def _but(self, **changes: Any) -> Self:
-        other = copy.copy(self)
-        vars(other).update(changes)
-        return other
+        engine = self.scheduler.add(model, self.settings.cache_bytes)
+        return self._but(engine=engine, fingerprint=model.fingerprint, precision=str(model.dtype), revises=True)
 
     def check(self, question: str) -> None:
-        length, context = len(self.prompter.encode(question)), self.engine.model.context
+        length, context = len(self.prompter.encode_once(question)), self.engine.model.context
         if length >= context:
             raise InputError(f"the prompt has {length} tokens, and the model reads at most {context}")
         if (needed := min(length + self.settings.max_tokens, context)) > self.engine.longest_path:
             raise InputError(f"a sample may need {needed} tokens, more than the KV cache holds; raise --cache-gb")
 
-    async def propose(self, question: str, prefix: Solution, draw: Draw) -> Continuation:
-        written = prefix.tokens
+    async def propose(
+        self, question: str, prefix: Solution, draw: Draw, enough: Callable[[int], bool] | None = None
+    ) -> Continuation:
+        """`enough` sees each token as it is sampled, and may end the sample there."""
+        written, settings = prefix.tokens, self.settings
         tokens = self.prompter.before(question, prefix.earlier) + written
-        room = min(self.settings.max_tokens - len(written), self.engine.model.context - len(tokens))
+        room = min(settings.max_tokens - len(written), self.engine.model.context - len(tokens))
         if room <= 0:
             return Continuation((), "cut off")
-        cutter = StepCutter(self._rules, tokens[-1], draw.steps, room)
-        sampling = GREEDY if draw.stream is None else self._sampling
+        cutter = StepCutter(self._rules, tokens[-1], draw.steps, room, enough)
+        sampling = GREEDY if draw.stream is None else Sampling(settings.temperature, settings.top_p)
         await self.engine.write(tokens, Writer(sampling, Random(draw.stream or 0), cutter.is_last))
         return cutter.continuation
 
@@ -78,6 +83,12 @@ class EmbeddedProposer:
         outputs = range(len(prompt) - 1, len(tokens) - 1)
         tariff = self.engine.model.tariff
         ledger.charge_tokens("proposer", tariff, tokens, outputs=outputs, preamble=self.prompter.preamble)
+
+
+def embedded(backend: Backend, user: str) -> EmbeddedProposer:
+    if not isinstance(backend, EmbeddedProposer):
+        raise InputError(f"{user} needs the model's weights, and a server does not share them; leave --base-url out")
+    return backend
 
 
 def end_tokens(generation_config: Any, tokenizer: Any) -> set[int]:

@@ -1,26 +1,38 @@
 """Between text and tokens: prompts going in, steps coming out."""
 
 import math
-from collections.abc import Collection, Sequence
+import re
+import threading
+from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from jinja2 import TemplateError
 
-from mullover.answers.prompt import PLAIN_STOP, chat_turns, plain_prompt
+from mullover.answers.prompt import PLACEHOLDER, PLAIN_STOP, chat_turns, plain_prompt
 from mullover.answers.tasks import Task
 from mullover.backends.embedded.batch import common_length
+from mullover.core.conversation import Conversation, Message
 from mullover.core.errors import InputError
 from mullover.core.solution import Continuation, Ending, Step, Turn
 
-PLACEHOLDER, ATTEMPT = "{question}", "{attempt}"
+ATTEMPT = "{attempt}"
 TEMPLATE_DATE = date(2025, 1, 1)  # some chat templates print today's date, which would orphan stored samples
 
 
 def encode_text(tokenizer: Any, text: str) -> list[int]:
     """Text stays text, even where it spells a control token."""
     return tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+
+
+def render_chat(tokenizer: Any, turns: list[dict[str, str]], thinking: bool) -> str:
+    how = {"strftime_now": TEMPLATE_DATE.strftime, "enable_thinking": thinking}
+    try:
+        return tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True, **how)
+    except TemplateError as error:
+        raise InputError(f"the model's chat template refuses these messages: {error}") from None
 
 
 class Prompter:
@@ -31,7 +43,8 @@ class Prompter:
         self._controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self.chat = bool(tokenizer.chat_template)
         self.template = self._render(PLACEHOLDER)
-        self.encode = lru_cache(4096)(self._encode)
+        self._encoding = threading.Lock()  # a tokenizer keeps its handling of control tokens as state
+        self.encode = lru_cache(1024)(self.encode_once)
         if self.encode("A") == self.encode("1"):
             raise InputError("its tokenizer or chat template drops the question")
         self.preamble = common_length(np.array(self.encode("A")), np.array(self.encode("1")))
@@ -65,21 +78,25 @@ class Prompter:
         if not self.chat:
             return plain_prompt(self._task, question)
         exchange = [{"role": "assistant", "content": ATTEMPT}, {"role": "user", "content": reply}] if reply else []
-        return self._tokenizer.apply_chat_template(
-            chat_turns(self._task, question) + exchange,
-            tokenize=False,
-            add_generation_prompt=True,
-            strftime_now=TEMPLATE_DATE.strftime,
-            enable_thinking=self._task.thinking,
-        )
+        return render_chat(self._tokenizer, chat_turns(self._task, question) + exchange, self._task.thinking)
+
+    def encode_once(self, question: str) -> tuple[int, ...]:
+        with self._encoding:
+            return self._encode(question)
 
     def _encode(self, question: str) -> tuple[int, ...]:
         encode = self._tokenizer.encode
         if not any(control in question for control in self._controls):
             return tuple(encode(self._render(question), add_special_tokens=not self.chat))
-        before, _, after = self.template.rpartition(PLACEHOLDER)
-        opening = encode(before, add_special_tokens=not self.chat)
-        return (*opening, *encode_text(self._tokenizer, question), *encode(after, add_special_tokens=False))
+        # The template is rendered around numbered blanks, and only its own text may hold control tokens.
+        chat = question if isinstance(question, Conversation) else Conversation([Message("user", question)])
+        blanks = [Message(message.role, f"\0{index}\0") for index, message in enumerate(chat.messages)]
+        opening, *pieces = re.split(r"\0(\d+)\0", self._render(Conversation(blanks, chat.bare)))
+        tokens = encode(opening, add_special_tokens=not self.chat)
+        for index, after in zip(pieces[::2], pieces[1::2], strict=True):
+            tokens += encode_text(self._tokenizer, chat.messages[int(index)].content)
+            tokens += encode(after, add_special_tokens=False)
+        return tuple(tokens)
 
 
 class StepRules:
@@ -103,8 +120,15 @@ class StepRules:
 class StepCutter:
     """Cuts one sample into steps as its tokens arrive, and says when it is over."""
 
-    def __init__(self, rules: StepRules, previous: int, max_steps: int | None, max_tokens: int) -> None:
-        self._rules, self._previous = rules, previous
+    def __init__(
+        self,
+        rules: StepRules,
+        previous: int,
+        max_steps: int | None,
+        max_tokens: int,
+        enough: Callable[[int], bool] | None = None,
+    ) -> None:
+        self._rules, self._previous, self._enough = rules, previous, enough
         self._max_steps, self._tokens_left = max_steps, max_tokens
         self._steps: list[Step] = []
         self._tokens: list[int] = []
@@ -116,6 +140,8 @@ class StepCutter:
         self._tokens_left -= 1
         if token in rules.end_tokens:
             self._close(rules.text(self._previous, tokens[:-1]), "finished")
+        elif self._enough and self._enough(token):
+            self._close(rules.text(self._previous, tokens), "finished")
         elif not self._tokens_left or rules.may_close(token):
             text = rules.text(self._previous, tokens)
             if rules.stop and rules.stop in "\n" + text:

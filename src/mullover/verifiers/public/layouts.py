@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from mullover.backends.embedded.text import PLACEHOLDER, TEMPLATE_DATE, encode_text
+from mullover.answers.prompt import PLACEHOLDER
+from mullover.backends.embedded.text import TEMPLATE_DATE, encode_text
 from mullover.core.solution import Solution
 from mullover.verifiers.reward_model import Reading
 

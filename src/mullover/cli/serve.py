@@ -1,0 +1,54 @@
+import socket
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from mullover.cli import options
+from mullover.cli.options import EquipmentOptions, ModelOptions, with_option_groups
+from mullover.cli.terminal import as_text, stderr
+from mullover.core.errors import InputError
+from mullover.server.limits import KEY, Limits, key_for
+from mullover.strategies import parse_strategy
+
+LIMITS = Limits()
+GRACE_SECONDS = 10  # for the requests in hand, once it is told to stop
+
+
+@with_option_groups
+def serve(
+    *,
+    host: Annotated[str, Option(help=f"Any but loopback needs a key in {KEY}.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    budget: Annotated[int, Option(help="For a request that names none.")] = LIMITS.budget,
+    strategy: options.Strategy = "auto",
+    max_budget: Annotated[int | None, Option(help="The most for a request. By default, 64 or --budget.")] = None,
+    max_requests: Annotated[int, Option(help="In hand at once; more get 429.")] = LIMITS.max_requests,
+    reply_verifier: Annotated[str | None, Option(help="Picks among replies that have no checkable answer.")] = None,
+    equipment: EquipmentOptions,
+    model: ModelOptions,
+) -> None:
+    """Answer OpenAI chat requests, with a page at / to watch it think."""
+    import uvicorn
+
+    from mullover.server.app import make_app
+
+    max_budget = max(budget, LIMITS.max_budget) if max_budget is None else max_budget
+    limits = Limits.of({"budget": budget, "max_budget": max_budget, "max_requests": max_requests})
+    key, chosen = key_for(host), parse_strategy(strategy)
+    with _listen(host, port) as listener, model.load(**asdict(equipment)) as solver:
+        app = make_app(solver, key=key, strategy=chosen, reply_verifier=reply_verifier, **limits.model_dump())
+        address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        stderr.print(as_text(f"Serving {solver.settings.model} at http://{address}/v1"))
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS, lifespan="off")
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a port in use is refused at once."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
