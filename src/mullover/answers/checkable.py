@@ -25,7 +25,9 @@ _QUANTITY = re.compile(
     r"|expand|convert|sum|product|root|factorial|probability|area|remainder|total|average|number of|integer|digits)\b",
     re.IGNORECASE,
 )
-_NOTATION = re.compile(r"\\(?:[a-z]{2}|[\[(])|\$[^\d\s$][^$]{0,200}\$|[\d)] ?[+*×÷^=] ?[-\w(]|[a-z] ?[=^] ?-?\d|\d [-/] \d")
+_NOTATION = re.compile(
+    r"\\(?:[a-z]{2}|[\[(])|\$[^\d\s$][^$]{0,200}\$|[\d)] ?[+*×÷^=] ?[-\w(]|[a-z] ?[=^] ?-?\d|\d [-/] \d"
+)
 _TRIVIA = re.compile(r"\A\W{0,8}(?:(?:who|when (?:did|was|were)|where)\b|what happened)", re.IGNORECASE)
 _OPTION = r"(?<![\w'])\(?{}[).:]\s"
 _ASKING = re.compile(r"\b(?:who|whom|whose|what|which|when|where|how (?:many|much)|name)\b", re.IGNORECASE)
