@@ -4,8 +4,8 @@
     python -m benchmarks.remote QUESTION_FILE http://127.0.0.1:8080/v1 --out DIR [--policy DIR] [--limit 100]
 
 its-hub gets our prompt, temperature and answer reader, and its unanswered samples do not vote together. It draws
---samples for each question; a smaller budget is its own vote over each disjoint subset of those. Its tokens are read off
-the server's counter, and so are ours on the first call. DIR keeps both sides' samples, so the command resumes.
+--samples for each question; a smaller budget is its own vote over each disjoint subset of those. Its tokens are read
+off the server's counter, and so are ours on the first call. DIR keeps both sides' samples, so the command resumes.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
 
 from mullover.answers.tasks import Task, load_task
 from mullover.backends import load_backend
-from mullover.backends.base import Ability
+from mullover.backends.base import Ability, Backend
 from mullover.core.concurrency import for_each
 from mullover.core.conversation import Conversation
 from mullover.core.errors import InputError
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Urls = str | Sequence[str] | None
+Closers = list[Callable[[], Awaitable[None]]]
 Watch = Callable[[Solution], None]
 MAX_QUESTION_CHARACTERS = 1_000_000
 
@@ -70,11 +71,10 @@ class Solver:
             raise InputError("the model's name is empty")
         asked, task = Settings.of({"model": str(model or ""), **settings}), load_task(task)
         self._loop, self._resources = BackgroundLoop(), ExitStack()
-        closers: list[Callable[[], Awaitable[None]]] = []
+        closers: Closers = []
         self.close = weakref.finalize(self, _shut_down, self._loop, closers, self._resources)
         # On the thread that will run the models: OpenMP gives each thread that uses it a team, and two teams are slow.
-        self.backend = backend = self.between_passes(lambda: load_backend(asked, task))
-        closers.append(backend.aclose)
+        self.backend = backend = self._loop.run(_opened(asked, task, closers))
         self.settings, self.task = backend.settings, backend.task
         self.free_rows, self.counts_flops = backend.free_rows, backend.counts_flops
         self.store = None if store is None else self._resources.enter_context(closing(Store(store)))
@@ -85,8 +85,7 @@ class Solver:
         self.use(verifier, policy, reviser)
         if fallback or fallback_url:
             larger = asked.for_another(str(fallback or ""), fallback_url, fallback_parameters)
-            second = self.between_passes(lambda: load_backend(larger, task, beside=backend))
-            closers.append(second.aclose)
+            second = self._loop.run(_opened(larger, task, closers, beside=backend))
             self.fallback = Fallback(stored_proposer(second, self.store), second.task)
             self.counts_flops &= second.counts_flops
 
@@ -95,10 +94,12 @@ class Solver:
             return None
         if self.settings.base_url:
             raise InputError("--workers each load the model; to spread requests over servers, repeat --base-url")
-        check_budget(workers or 0, "--workers")
+        if workers is None:
+            raise InputError("--ray-address needs --workers")
+        check_budget(workers, "--workers")
         from mullover.backends.cluster import Cluster
 
-        return self._resources.enter_context(closing(Cluster(workers or 0, address, self.settings, task)))
+        return self._resources.enter_context(closing(Cluster(workers, address, self.settings, task)))
 
     def use(
         self,
@@ -134,7 +135,7 @@ class Solver:
         watch: Watch = lambda solution: None,
     ) -> Result:
         """`watch` is shown each solution as it is drawn or scored. It runs on the models' thread, so must be quick."""
-        (text,), chosen = self.checked([question]), self.strategy(strategy, budget)
+        (text,), chosen = await asyncio.to_thread(self.checked, [question]), self.strategy(strategy, budget)
         return (await self.arun(self._attempt([text], chosen, budget, [Ledger()], watch)))[0]
 
     def solve_all(
@@ -330,6 +331,12 @@ def check_budget(budget: int, name: str = "the budget") -> None:
         raise InputError(f"{name} must be a whole number from 1 to {MAX_BUDGET:,}, not {budget!r}")
 
 
-def _shut_down(loop: BackgroundLoop, closers: list[Callable[[], Awaitable[None]]], resources: ExitStack) -> None:
+async def _opened(settings: Settings, task: Task, closers: Closers, beside: Backend | None = None) -> Backend:
+    closers.append((backend := load_backend(settings, task, beside)).aclose)
+    await backend.prepare()
+    return backend
+
+
+def _shut_down(loop: BackgroundLoop, closers: Closers, resources: ExitStack) -> None:
     loop.close(closers)
     resources.close()

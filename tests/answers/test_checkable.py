@@ -6,7 +6,8 @@ from mullover.answers.checkable import is_checkable
 CHECKABLE = {
     "math": [
         "A club had 35 members. 12 left and 7 joined. How many members does it have now?",
-        "17*23",
+        *("17*23", "144/12", "100-37", "What is 9 squared?", "What is 5!?", "Is 91 prime?", "Give me 17 * 23"),
+        "How do I solve 2x + 3 = 11?",
         "What is half of eighteen?",
         r"Write $\frac{3}{20}$ as a decimal.",
         "Solve for x: 2x = 14",
@@ -18,6 +19,11 @@ CHECKABLE = {
 OPEN = {
     "math": [
         "Hello!",
+        "Find me one good restaurant in Paris",
+        "What's the difference between Python 2 and Python 3?",
+        "Which is better, iPhone 15 or iPhone 16?",
+        "Generate 5 product names for a coffee shop",
+        r"My file is in C:\users\me, how to open it",
         "Write a poem about 3 cats and 2 dogs.",
         "Can you explain why 2 + 2 = 4?",
         "Who won in 1998 and 2002?",

@@ -64,7 +64,7 @@ class StandIn:
         self.faults, self.rate, self.largest_n, self.retry_after = faults, rate, 128, "0"
         self.bodies, self.headers, self.breaches, self.injected = [], [], [], Counter()
         self.read = self.written = self.in_hand = self.most_in_hand = 0
-        self._tries = Counter()
+        self._tries, self.fixed_temperature = Counter(), False
         pages = {"/v1/chat/completions": self.chat, "/v1/completions": self.completion, "/tokenize": self.tokenize}
         pages |= {"/detokenize": self.detokenize, "/pooling": self.pooling, "/v1/score": self.scoring}
         routes = [Route(path, self.guarded(page), methods=["POST"]) for path, page in pages.items()]
@@ -84,9 +84,13 @@ class StandIn:
             self.headers.append(request.headers)
             if self.key and (sent := request.headers.get("authorization")) != f"Bearer {self.key}":
                 return JSONResponse({"error": {"message": f"wrong key: {sent}"}}, 401)
-            self.bodies.append(body := await request.json())
+            body = await request.json()
+            if page not in (self.tokenize, self.detokenize):
+                self.bodies.append(body)
             if body["model"] not in self.models:
                 return JSONResponse({"error": {"message": f"no model {body['model']}"}}, 404)
+            if self.fixed_temperature and "temperature" in body:
+                return JSONResponse({"error": {"message": "'temperature' does not support that value"}}, 400)
             if body.get("n", 1) > self.largest_n:
                 return JSONResponse({"error": {"message": "n is too large"}}, 400)
             self.in_hand += 1
@@ -114,7 +118,7 @@ class StandIn:
             return fault
 
     async def respond(self, page, body):
-        fault = self.pick_fault(body)
+        fault = None if self.rate == 1 and page in (self.tokenize, self.detokenize) else self.pick_fault(body)
         if fault in ("429", "500"):
             return JSONResponse({"error": {"message": "later"}}, int(fault), {"Retry-After": self.retry_after})
         if fault == "stall":
@@ -139,7 +143,8 @@ class StandIn:
         for index in range(body.get("n", 1)):
             text = await self.write(question, written, body.get("seed", 0) + index, body.get("temperature", 1))
             kept, met, _ = text[:room].partition(stop) if stop else (text[:room], "", "")
-            found.append((kept, "length" if len(text) > room and not met else "stop", met or None))
+            reason = "content_filter" if text == "[withheld]" else "length" if len(text) > room and not met else "stop"
+            found.append((kept, reason, met or None))
         usage = {"prompt_tokens": len(prompt), "completion_tokens": sum(len(text) + 1 for text, _, _ in found)}
         self.read, self.written = self.read + len(prompt), self.written + usage["completion_tokens"]
         return found, self.conform("UsageInfo", usage)
@@ -179,7 +184,7 @@ class StandIn:
     async def completion(self, body):
         self.conform("CompletionRequest", body)
         assert body["add_special_tokens"] is False, "the template has put them in already"
-        question, _, written = body["prompt"].partition(TURN)
+        question, _, written = body["prompt"].partition(TURN + self.opening)
         ((text, reason, met),), usage = await self.choices(body, question, written, body["prompt"])
         choice = {"index": 0, "text": text, "finish_reason": reason, "stop_reason": met}
         return {"choices": [self.conform("CompletionResponseChoice", choice)], "usage": usage}

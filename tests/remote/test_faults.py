@@ -78,6 +78,11 @@ def test_urls_share_the_load_within_their_bound_and_cover_for_each_other(write, 
         assert min(len(one.bodies), len(two.bodies)) >= 12 and max(one.most_in_hand, two.most_in_hand) <= 3
         two.faults, two.rate = ["500"], 1
         assert found(solver.solve_all(questions[:6], budget=8, strategy="majority")) == shared
+        two.faults, two.retry_after = ["429"], "3600"
+        assert found(solver.solve_all(questions[:6], budget=8, strategy="majority")) == shared
+        one.faults, one.rate, one.retry_after = ["429"], 1, "3600"
+        with pytest.raises(ServerError, match="60 minutes"):
+            solver.solve("2+2?")
 
 
 def test_urls_that_serve_different_models_are_refused():
@@ -122,7 +127,9 @@ def test_a_bad_url_is_refused_without_its_password(url):
 def test_a_key_goes_only_to_the_origin_that_it_is_named_for(monkeypatch, questions, tmp_path):
     with stand_in(FOUR, key="sk-one") as one, stand_in(FOUR) as two:
         monkeypatch.setenv("OPENAI_API_KEY", "sk-openai")
-        monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+        for name in ("OPENAI_BASE_URL", "NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", two.url.removesuffix("/v1"))
         monkeypatch.setenv("MULLOVER_KEYS", f"{one.url}=sk-one {two.url.replace('http', 'https')}=sk-secure")
         with Solver(base_url=[one.url, two.url], store=tmp_path / "store") as solver:
             run(solver, questions[:2], tmp_path, budget=8, strategy="majority")

@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 from hypothesis import given
@@ -82,16 +82,16 @@ def test_a_search_that_the_server_cannot_support_is_refused_before_any_request(k
         assert not server.bodies
 
 
-@pytest.mark.parametrize(("kind", "opening"), [("vllm", ""), ("vllm", "<think>\n"), ("sglang", ""), ("library", "")])
+@pytest.mark.parametrize(("kind", "opening"), list(product(["vllm", "sglang", "library"], ["", "<think>\n"])))
 def test_the_answer_is_read_after_the_thinking(kind, opening):
     def answers(**settings):
         with Solver(base_url=server.url, verifier=longer, **settings) as solver:
             names = ["greedy"] + ["beam"] * (kind != "library")
             return {solver.solve("2+2?", budget=1, strategy=name).answer for name in names}
 
-    with stand_in(reciting(THOUGHTS), kind, opening=opening) as server:
+    with stand_in(reciting(THOUGHTS.removeprefix(opening)), kind, opening=opening) as server:
         assert answers() == {"4"}
-        assert answers(max_tokens=30 - len(opening) // 2) == {None}
+        assert answers(max_tokens=30 - len(opening)) == {None}
 
 
 def test_critique_shows_the_server_its_earlier_turns():
@@ -101,11 +101,38 @@ def test_critique_shows_the_server_its_earlier_turns():
 
 
 def test_a_model_must_be_named_where_there_are_several():
-    with stand_in(reciting("4"), models=("a", "b")) as server:
-        with pytest.raises(InputError, match="with --model; it serves a, b"):
+    with stand_in(reciting("4"), "library", models=("a", "b")) as server:
+        with pytest.raises(InputError, match=r"with --model.* it serves a, b"):
             Solver(base_url=server.url)
-        with Solver("c", base_url=server.url) as solver, pytest.raises(InputError, match="HTTP 404 no model c"):
+        with Solver("c", base_url=server.url) as solver, pytest.raises(InputError, match=r"404 no model c .*'2\+2"):
             solver.solve("2+2?")
+        server.kind = "vllm"
+        with pytest.raises(InputError, match="has no model c"):
+            Solver("c", base_url=server.url)
+
+
+def test_a_model_that_takes_no_temperature_still_answers():
+    with stand_in(reciting("The answer is 4."), "openai") as server, Solver(base_url=server.url) as solver:
+        server.fixed_temperature = True
+        with pytest.warns(UserWarning, match="takes no temperature"):
+            assert solver.solve("2+2?", strategy="greedy").answer == "4"
+
+
+def test_a_withheld_sample_is_drawn_again():
+    async def write(question, written, seed, temperature):
+        return "The answer is 4." if seed % 4 else "[withheld]"
+
+    with stand_in(write, "library") as server, Solver(base_url=server.url) as solver:
+        result = solver.solve("2+2?", strategy="majority")
+    assert len(server.bodies) > len(result.votes[0].solutions) == 16 and result.cost.generated_tokens == server.written
+
+
+@pytest.mark.parametrize("strategy", ["beam", "critique"])
+def test_flops_count_the_prompt_once(strategy):
+    with stand_in(reciting("\nSo.\nThe answer is 4."), "sglang") as server:
+        with Solver(base_url=server.url, verifier=longer, parameters=1000) as solver:
+            flops = solver.solve("2+2?", budget=4, strategy=strategy).cost.flops
+    assert flops == 2000 * (len(json.dumps(server.bodies[0]["messages"])) + server.written)
 
 
 def test_a_head_trained_here_scores_a_server_that_goes_by_its_models_name(lab_model, trained, solver, write, questions):

@@ -63,8 +63,8 @@ def test_sampling_parameters_are_honoured(client, questions):
     plain, short = reply(), reply(max_completion_tokens=3)
     assert (short.choices[0].finish_reason, short.mullover["answer"]) == ("length", None)
     assert reply(stop="\n").choices[0].message.content == plain.choices[0].message.content.partition("\n")[0]
-    assert reply(temperature=0).usage == plain.usage != reply(seed=1).usage
-    assert reply(top_p=0.01).usage.total_tokens < plain.usage.total_tokens < reply(temperature=2).usage.total_tokens
+    assert reply(temperature=0).usage == reply(temperature=0.01).usage == plain.usage != reply(seed=1).usage
+    assert reply(top_p=1e-50).usage.total_tokens < plain.usage.total_tokens < reply(temperature=2).usage.total_tokens
 
 
 def test_a_prompt_with_no_checkable_answer_gets_one_reply_token_by_token(client, solver, questions):
@@ -111,18 +111,22 @@ def test_a_control_token_in_any_turn_stays_text():
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_tools_formats_and_small_talk_pass_through_to_a_remote_proposer(served, stream):
-    with stand_in(reciting("{}")) as server, Solver(base_url=server.url) as solver, served(solver) as client:
+    with (
+        stand_in(reciting("{}")) as server,
+        Solver(base_url=server.url, max_tokens=9) as solver,
+        served(solver) as client,
+    ):
         called = ask(client, "What is 2 + 2?", {"budget": 4}, tools=[TOOL], stream=stream)
         message = next(iter(called)).choices[0].delta if stream else called.choices[0].message
         shaped = ask(client, "What is 2 + 2?", response_format={"type": "json_object"}, stream=stream)
         shaped = list(shaped) if stream else shaped
-        ask(client, "Hello", stop=["x"])
+        ask(client, "Hello", stop=["x"], frequency_penalty=0.5, reasoning_effort="low")
     assert message.tool_calls[0].function.name == "add"
     assert (streamed(shaped) if stream else shaped.choices[0].message.content) == "{}"
     assert (shaped[-1] if stream else shaped).mullover["cost"]["generated_tokens"] == 3
     tools, formatted, hello = server.bodies
     assert tools["tools"] == [TOOL] and "budget" not in tools and formatted["response_format"]["type"] == "json_object"
-    assert hello == {"model": "toy", "messages": [{"role": "user", "content": "Hello"}], "stop": ["x"]}
+    assert hello.keys() == {"model", "messages", "stop", "frequency_penalty", "max_tokens"} and hello["max_tokens"] == 9
 
 
 def test_a_failing_proposer_is_an_error_and_never_a_short_reply(served, monkeypatch):

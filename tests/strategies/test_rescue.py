@@ -12,7 +12,7 @@ def test_only_hopeless_questions_go_to_the_larger_model_on_the_same_ledger(solve
         with Solver(lab_model, verifier=trained("head"), precision="float64", **larger) as both:
             helped = both.solve_all(questions[:40], budget=8, strategy="auto:hopeless=0.7")
             assert both.solve(questions[0], strategy="majority").answer != "12345"
-    hopeless = [result.confidence < 0.7 for result in alone]
+    hopeless = [not r.votes or r.votes[0].weight <= 0.7 * len(r.candidates) for r in alone]
     assert 0 < sum(hopeless) == len(server.bodies) < 40 and {body["temperature"] for body in server.bodies} == {0}
     for before, after, sent in zip(alone, helped, hopeless, strict=True):
         assert after.answer == ("12345" if sent else before.answer)
@@ -47,3 +47,13 @@ def test_a_local_larger_model_is_charged_and_a_run_remembers_it(lab_model, quest
         assert tally.unanswered == 0 and tally.cost.proposer_tokens > server.read + server.written
         with Solver(base_url=server.url, parameters=1000) as solver, pytest.raises(InputError, match="fallback"):
             run(solver, questions[:5], tmp_path, budget=2)
+
+
+@pytest.mark.parametrize("said", [["The answer is 1.", "The answer is 2."], ["The answer is 1.", "Hm.", "Hm."]])
+def test_with_no_policy_a_tie_or_a_lone_answer_among_failures_is_hopeless(said):
+    async def write(question, written, seed, temperature):
+        return left.pop() if temperature else "The answer is 3."
+
+    left = list(said)
+    with stand_in(write) as server, Solver(base_url=server.url, fallback_url=server.url) as solver:
+        assert solver.solve("1 + 2?", budget=len(said)).answer == "3"

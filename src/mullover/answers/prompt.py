@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from mullover.answers.tasks import Task
+from mullover.answers.tasks import THINK, Task
 from mullover.core.conversation import Conversation, Message
 
 PLACEHOLDER = "{question}"
 PLAIN_STOP = "\nQuestion:"
-THINK, THOUGHT = "<think>", "</think>"
 
 
 def chat_turns(task: Task, question: str) -> list[dict[str, str]]:
@@ -26,6 +25,10 @@ def plain_prompt(task: Task, question: str) -> str:
     task = _parts(task, question)[0]
     worked = [f"Question: {example.question}\nSolution:\n{example.solution}" for example in task.examples]
     return "\n\n".join(filter(None, [task.instruction, *worked, f"Question: {question}\nSolution:\n"]))
+
+
+def opens_thinking(prompt: str) -> bool:
+    return prompt.rstrip().endswith(THINK)
 
 
 def _parts(task: Task, question: str) -> tuple[Task, Sequence[Message]]:

@@ -17,6 +17,7 @@ from mullover.settings import Checked
 BUILT_IN = Path(__file__).parent / "prompts"
 SEPARATORS = {"line": "\n", "paragraph": "\n\n"}
 MAX_TASK_BYTES = 1 << 20
+THINK, THOUGHT = "<think>", "</think>"
 
 
 class Example(NamedTuple):
@@ -32,7 +33,7 @@ class Task:
     extract: Callable[[str], str | None] = extract_answer
     same: Callable[[str, str], bool] = same_answer
     thinking: bool = False  # for a model whose chat template has the switch
-    opening: str = ""  # what the chat template has written of the solution already, such as "<think>"
+    opens_thinking: bool = False  # the chat template may have opened a <think> block that the solution does not show
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "examples", tuple(Example(*example) for example in self.examples))
@@ -41,10 +42,10 @@ class Task:
 
     def answer(self, solution: Solution) -> str | None:
         if solution.ending == "finished":
-            return self.extract(self.opening + solution.text)
+            return self.extract(solution.text)
         if solution.ending == "cut off" and (stated := _STATED.get(self.extract)):
             # Only an answer given in so many words, on a whole line: "The answer is 12" may have been 125.
-            return stated(self.opening + solution.text.rpartition("\n")[0])
+            return stated(THINK * self.opens_thinking + solution.text.rpartition("\n")[0])
         return None
 
     def is_right(self, gold: str, answer: str | None) -> bool:

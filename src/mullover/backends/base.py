@@ -68,6 +68,10 @@ class Backend(ABC):
     def at(self, **sampling: Any) -> Self:
         return self._but(settings=Settings.of(self.settings.model_dump() | sampling))
 
+    async def prepare(self) -> None:
+        """Called once, before the first sample."""
+        return None
+
     async def aclose(self) -> None:
         return None
 

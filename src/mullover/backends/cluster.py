@@ -7,6 +7,8 @@ import asyncio
 import logging
 import os
 import secrets
+import signal
+import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
@@ -45,6 +47,8 @@ class Worker:
             port = blueprint.build(self._port(blueprint.parent) if blueprint.parent else self._backend())
             if port.identity != blueprint.identity:
                 raise InputError("a worker has other weights, or another precision, than this machine; set --precision")
+            if isinstance(blueprint.build, methodcaller):  # only other sampling, which costs nothing to make again
+                return port
             self._ports[blueprint.identity] = port
         return self._ports[blueprint.identity]
 
@@ -143,7 +147,10 @@ def _join(address: str | None, workers: int) -> tuple[Any, bool]:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # With the dashboard and usage statistics off, Ray still starts a process that probes cloud metadata addresses.
     no_probe = patch("ray._private.node.Node.start_api_server")
+    on_termination = signal.getsignal(signal.SIGTERM)
     with no_probe, patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):  # in case Ray was imported before
         cores = max(workers, os.cpu_count() or 1)
         ray.init("local", num_cpus=cores, include_dashboard=False, object_store_memory=1 << 28, **quiet)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler dumps a stack
     return ray, True

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 from dataclasses import asdict
 from typing import Annotated
@@ -20,7 +21,7 @@ def serve(
     *,
     host: Annotated[str, Option(help=f"Any but loopback needs a key in {KEY}.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-    budget: Annotated[int, Option(help="For a request that names none.")] = LIMITS.budget,
+    budget: Annotated[int | None, Option(help=f"For a request that names none. By default, {LIMITS.budget}.")] = None,
     strategy: options.Strategy = "auto",
     max_budget: Annotated[int | None, Option(help="The most for a request. By default, 64 or --budget.")] = None,
     max_requests: Annotated[int, Option(help="In hand at once; more get 429.")] = LIMITS.max_requests,
@@ -33,15 +34,23 @@ def serve(
 
     from mullover.server.app import make_app
 
-    max_budget = max(budget, LIMITS.max_budget) if max_budget is None else max_budget
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            asyncio.get_running_loop().call_later(GRACE_SECONDS, app.state.give_up)
+            await super().shutdown(sockets)
+
+    max_budget = max(budget or 1, LIMITS.max_budget) if max_budget is None else max_budget
+    budget = min(LIMITS.budget, max_budget) if budget is None else budget
+    if budget > max_budget:
+        raise InputError("--budget cannot be more than --max-budget")
     limits = Limits.of({"budget": budget, "max_budget": max_budget, "max_requests": max_requests})
     key, chosen = key_for(host), parse_strategy(strategy)
     with _listen(host, port) as listener, model.load(**asdict(equipment)) as solver:
         app = make_app(solver, key=key, strategy=chosen, reply_verifier=reply_verifier, **limits.model_dump())
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         stderr.print(as_text(f"Serving {solver.settings.model} at http://{address}/v1"))
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS, lifespan="off")
-        uvicorn.Server(config).run([listener])
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2 * GRACE_SECONDS, lifespan="off")
+        Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -36,6 +36,7 @@ def fit(
         list[str] | None, Option(help="A search to try in place of backtrack. Repeat for each.")
     ] = None,
     verifier: Annotated[str | None, Option(help="Keep this verifier, which must not have seen FILE.")] = None,
+    verifier_url: Annotated[list[str] | None, Option(help="Where that verifier is served, if it is.")] = None,
     reviser: options.Reviser = None,
     base: Annotated[str | None, Option(help="The model that a new verifier reads with, if not --model.")] = None,
     held_out: options.HeldOut = None,
@@ -47,7 +48,8 @@ def fit(
 ) -> None:
     """From questions with gold answers, fit a verifier and a policy for one model."""
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
-    with model.load(**asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
+    served = {"verifier": verifier, "verifier_url": verifier_url} if verifier_url else {}
+    with model.load(**served, **asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
         from mullover.training.fitting import Fit  # loads torch
 
         plan = Fit(

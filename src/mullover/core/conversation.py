@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 
 class Message(NamedTuple):
@@ -22,6 +22,9 @@ class Conversation(str):
         self.messages, self.bare = tuple(messages), bare
         return self
 
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.messages, self.bare
+
     # Prompts are cached by question, and text that merely spells this transcript is another question.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Conversation) and vars(self) == vars(other)
@@ -31,3 +34,8 @@ class Conversation(str):
 
     def __hash__(self) -> int:
         return hash(self.messages)
+
+
+def as_key(question: str) -> object:
+    """All of a question that decides its prompt."""
+    return vars(question) if isinstance(question, Conversation) else question

@@ -27,6 +27,11 @@ class Usage(NamedTuple):
 
     read: int
     written: int
+    prompt: int  # of those read, one copy of the prompt
+
+    @classmethod
+    def of(cls, read: int, written: int) -> "Usage":
+        return cls(read, written, read)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,3 +4,5 @@ class InputError(ValueError):
 
 class ServerError(RuntimeError):
     """A server or a worker kept failing. The message is one line, and the same call may succeed later."""
+
+    is_busy = False  # it asked for fewer requests

@@ -50,9 +50,9 @@ class Ledger:
 
     def charge_served(self, role: Role, usage: Usage, parameters: float | None, prompt: Hashable = None) -> None:
         """Tokens as a server bills them. FLOPs take it to cache, and so to read each named `prompt` only once."""
-        self._tokens[role] += sum(usage)
+        self._tokens[role] += usage.read + usage.written
         self._generated += usage.written
-        fresh = 0 if prompt is None else max(0, usage.read - self._served[prompt])
+        fresh = 0 if prompt is None else max(0, usage.prompt - self._served[prompt])
         self._served[prompt] += fresh
         self._flops += 2 * (parameters or 0) * (fresh + usage.written)
         self._sized &= parameters is not None

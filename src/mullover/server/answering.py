@@ -1,29 +1,38 @@
 """What a request gets: a search, the best of several replies, one ordinary reply, or another server's."""
 
+import asyncio
 import json
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mullover.answers.checkable import is_checkable
+from mullover.answers.prompt import PLAIN_STOP
 from mullover.backends.remote.proposer import RemoteProposer
 from mullover.core.concurrency import together
 from mullover.core.conversation import Conversation
 from mullover.core.cost import Usage
+from mullover.core.errors import InputError
 from mullover.core.hashing import stream
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw
 from mullover.core.solution import Solution
 from mullover.equipment import VerifierSource
+from mullover.result import Result
 from mullover.server.limits import Limits
 from mullover.server.reply import Json, Reply, our_field
 from mullover.server.request import EFFORTS, OURS, ApiError, ChatRequest
+from mullover.settings import Settings
 from mullover.solver import Solver, check_question
-from mullover.strategies import Context, Outcome, Strategy, with_stops
+from mullover.strategies import Auto, Context, Outcome, Strategy, parse_strategy, with_stops
 from mullover.strategies.selection import Vote, score_of
 
 ALIAS = "mullover"
 VOTES_SHOWN = 16
+COLD = 0.1  # below this temperature, samples are too alike to vote
+TRIES = 2  # for a request that is passed on; its client will try again too
 ORDINARY = "one ordinary reply: the prompt seems to have no checkable answer"
 
 
@@ -40,17 +49,23 @@ class Answerer:
         if request.model not in (None, self.model, ALIAS):
             raise ApiError(404, f"this server has only {self.model}, also called {ALIAS}", "model", "model_not_found")
         budget, remote = self._budget(request), isinstance(self._solver.backend, RemoteProposer)
-        strategy = with_stops(request.strategy or self._strategy, request.confidence)
+        with _blaming("strategy"):
+            strategy = parse_strategy(request.strategy or self._strategy)
+        if request.confidence and not isinstance(strategy, Auto):
+            raise ApiError(400, f"confidence says when auto stops, and the strategy is {strategy}", "confidence")
+        strategy = with_stops(strategy, request.confidence)
         if param := request.for_upstream:
             if not remote:
                 what = "messages that are not text, or do not end with the user's," if param == "messages" else param
                 raise ApiError(400, f"{what} can only be passed on, and this server has no --base-url", param)
-            return await self._pass_on(request, reply, f"passed on as it came, because of its {param}")
+            if request.checkable:
+                raise ApiError(400, f"a request with such {param} is passed on, and cannot be searched", "checkable")
+            return await self._pass_on(request, reply, f"passed on, because of its {param}")
         asked = [content for role, content in request.turns if role == "user"]
         check_question(asked[-1])
         if is_checkable(self._solver.task, asked) if request.checkable is None else request.checkable:
             return await self._search(request, reply, budget, strategy)
-        if self._judge and budget > 1 and request.temperature != 0:
+        if self._judge and budget > 1 and not _is_cold(request):
             return await self._best_reply(request, reply, budget)
         return await (self._pass_on(request, reply, ORDINARY) if remote else self._one_reply(request, reply))
 
@@ -67,17 +82,13 @@ class Answerer:
 
     async def _search(self, request: ChatRequest, reply: Reply, budget: int, strategy: Strategy) -> Json:
         sampling, notes = request.sampling, []
-        if request.temperature == 0:  # every sample would be the same; what is wanted is a repeatable best answer
+        if _is_cold(request):  # what is wanted is a repeatable best answer
             del sampling["temperature"]
-            notes.append("temperature 0 is met by a fixed seed")
+            notes.append("a temperature near 0 is met by a fixed seed")
         solver, question = self._solver_for(**sampling), Conversation(request.turns)
-        solver.strategy(strategy, budget)
-        solver.checked([question])
-        reply.begin()
-        watch = reply.show if request.progress else lambda solution: None
-        result = await solver.asolve(question, budget=budget, strategy=strategy, watch=watch)
+        result = await _solve(solver, question, strategy, budget, request, reply)
         shown = result.votes[0].solutions[0] if result.votes else max(result.candidates, key=score_of)
-        reply.write(solver.task.opening + shown.text.strip())
+        reply.write(shown.text.strip())
         votes = [{"answer": v.answer, "solutions": len(v.solutions), "weight": v.weight} for v in result.votes]
         found = {"answer": result.answer, "confidence": result.confidence, "votes": votes[:VOTES_SHOWN]}
         note = "; ".join(filter(None, [result.note, *notes]))
@@ -86,26 +97,23 @@ class Answerer:
     async def _best_reply(self, request: ChatRequest, reply: Reply, budget: int) -> Json:
         solver = self._solver_for(**{"seed": secrets.randbits(62)} | request.sampling)
         solver.verifier = self._judge or None
-        result = await solver.asolve(Conversation(request.turns, bare=True), budget=budget, strategy=_top_score)
+        result = await _solve(solver, Conversation(request.turns, bare=True), _top_score, budget, request, reply)
         best = result.votes[0].solutions[0]
-        reply.write(solver.task.opening + best.text)
+        reply.write(best.text)
         how = {"strategy": "best-of-n:select=top", "note": "the reply with the top score", "confidence": best.score}
         return reply.end(result.cost, cut_off=best.ending == "cut off", **how)
 
     async def _one_reply(self, request: ChatRequest, reply: Reply) -> Json:
-        from tokenizers.decoders import DecodeStream
-
         solver = self._solver_for(**{"seed": secrets.randbits(62)} | request.sampling)
         backend: Any = solver.backend
         chat, started, ledger = Conversation(request.turns, bare=True), time.perf_counter(), Ledger()
-        solver.checked([chat])
-        decoder = DecodeStream(skip_special_tokens=False)
+        await _check(solver, chat, request)
+        reply.stops = reply.stops + [PLAIN_STOP] * (not backend.prompter.chat)
 
-        def enough(token: int) -> bool:
-            reply.write(decoder.step(backend.tokenizer.backend_tokenizer, token) or "")
+        def enough(text: str) -> bool:
+            reply.write(text)
             return reply.stopped
 
-        reply.write(solver.task.opening)
         draw = Draw(stream(solver.settings.seed, "reply", chat))
         written = Solution().continued(await solver.arun(backend.propose(chat, Solution(), draw, enough)), 0)
         ledger.charge_sample()
@@ -116,13 +124,17 @@ class Answerer:
 
     async def _pass_on(self, request: ChatRequest, reply: Reply, note: str) -> Json:
         backend: Any = self._solver.backend
-        body: Json = request.model_dump(exclude_unset=True, exclude=OURS) | {"model": self.model}
-        started, usage, last = time.perf_counter(), Usage(0, 0), list[Json]()
+        ours = OURS if request.for_upstream else {*OURS, "reasoning_effort"}
+        body: Json = request.model_dump(exclude_unset=True, exclude=ours) | {"model": self.model}
+        for name in {"temperature", "top_p", "max_tokens"} - request.sampling.keys():
+            if (value := getattr(backend.settings, name)) != Settings.model_fields[name].default:
+                body[backend.dialect.length_field if name == "max_tokens" else name] = value
+        started, usage, last = time.perf_counter(), Usage.of(0, 0), list[Json]()
 
         def count(found: Json) -> Json:
             nonlocal usage
             if counts := found.get("usage"):
-                usage = Usage(counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
+                usage = Usage.of(counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
             return found
 
         def relay(data: str) -> None:
@@ -135,11 +147,11 @@ class Answerer:
 
         if request.stream:
             body["stream_options"] = {**(body.get("stream_options") or {}), "include_usage": True}
-            await self._solver.arun(backend.client.stream("chat/completions", body, relay))
+            await self._solver.arun(backend.client.stream("chat/completions", body, relay, TRIES))
             if not last:
                 raise ApiError(502, "the model's server broke off its reply")
         else:
-            last.append(await self._solver.arun(backend.client.post("chat/completions", body, _with_choices)))
+            last.append(await self._solver.arun(backend.client.post("chat/completions", body, _with_choices, TRIES)))
             count(last[0])
         (ledger := Ledger()).charge_sample()
         backend.charge("", Solution(lineage=(0,), usage=usage), ledger)
@@ -148,6 +160,37 @@ class Answerer:
         for chunk in last if request.stream else ():
             reply.send(chunk)
         return last[0]
+
+
+async def _solve(
+    solver: Solver, chat: Conversation, strategy: Strategy, budget: int, request: ChatRequest, reply: Reply
+) -> Result:
+    with _blaming("strategy"):
+        solver.strategy(strategy, budget)
+    await _check(solver, chat, request)
+    reply.begin()
+    watch = reply.show if request.progress else lambda solution: None
+    return await solver.asolve(chat, budget=budget, strategy=strategy, watch=watch)
+
+
+async def _check(solver: Solver, chat: Conversation, request: ChatRequest) -> None:
+    request.refuse_others()
+    with _blaming("messages"):
+        await asyncio.to_thread(solver.proposer.check, chat)
+
+
+@contextmanager
+def _blaming(param: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise ApiError(
+            400, str(error), param, "context_length_exceeded" if "reads at most" in str(error) else None
+        ) from None
+
+
+def _is_cold(request: ChatRequest) -> bool:
+    return request.temperature is not None and request.temperature < COLD
 
 
 async def _top_score(context: Context, budget: int) -> Outcome:

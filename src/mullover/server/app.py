@@ -45,7 +45,7 @@ def make_app(
     """An ASGI app. `limits` are the fields of `Limits`. With no `key`, it answers only under a loopback name."""
     checked = Limits.of(limits)
     routes = _Routes(Answerer(solver, checked, strategy, reply_verifier), checked, key)
-    return Starlette(
+    app = Starlette(
         routes=[
             Route("/v1/chat/completions", routes.chat, methods=["POST"]),
             Route("/v1/models", routes.models),
@@ -56,14 +56,23 @@ def make_app(
         ],
         exception_handlers=dict.fromkeys([ApiError, HTTPException], _error_response),
     )
+    app.state.give_up = routes.give_up
+    return app
 
 
 class _Routes:
     def __init__(self, answerer: Answerer, limits: Limits, key: str | None) -> None:
         self._answerer, self._limits, self._key = answerer, limits, key
         self._metrics, self._started = Metrics(), int(time.time())
+        self._stopping = False
         self._jobs: set[asyncio.Task[Json]] = set()
         self._metrics.in_hand.set_function(self._jobs.__len__)
+
+    def give_up(self) -> None:
+        """Answer the requests in hand with a 503."""
+        self._stopping = True
+        for job in self._jobs:
+            job.cancel()
 
     async def health(self, request: Request) -> Response:
         return JSONResponse({"status": "ok"})
@@ -109,11 +118,17 @@ class _Routes:
     async def _answer(self, asked: ChatRequest, reply: Reply) -> Json:
         try:
             completion = await self._answerer.answer(asked, reply)
+        except asyncio.CancelledError:
+            if self._stopping:
+                raise ApiError(503, "the server is stopping") from None
+            raise
         except ApiError:
             raise
-        except (InputError, ServerError) as error:
-            ours = isinstance(error, ServerError) or (isinstance(error, Refusal) and error.status in (401, 403, 404))
-            raise ApiError(502 if ours else 400, str(error)) from None
+        except ServerError as error:
+            raise ApiError(429 if error.is_busy else 502, str(error)) from None
+        except InputError as error:
+            is_ours = isinstance(error, Refusal) and error.status in (401, 403, 404)
+            raise ApiError(502 if is_ours else 400, str(error)) from None
         except Exception as error:
             log.exception("a request failed")
             raise ApiError(500, f"mullover failed with {type(error).__name__}; its log has the details") from None

@@ -20,7 +20,7 @@ class Reply:
         self._request, self.send = request, send
         self._head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
         self._text, self._sent, self._begun = "", 0, False
-        self.stopped = False
+        self.stops, self.stopped = request.stops, False
         self.cost = Cost()
 
     def begin(self) -> None:
@@ -32,7 +32,7 @@ class Reply:
         """Up to the request's first stop string. What may be the start of one is held back."""
         if self.stopped:
             return
-        self._text, stops = self._text + text, self._request.stops
+        self._text, stops = self._text + text, self.stops
         if found := [place for stop in stops if (place := self._text.find(stop, self._sent)) >= 0]:
             self._text, self.stopped = self._text[: min(found)], True
         self._flush(len(self._text) - max(map(len, stops), default=1) + 1)

@@ -1,5 +1,6 @@
 """A chat request. Every parameter is honoured, passed on, or refused by name."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +10,7 @@ from mullover.core.conversation import Message
 from mullover.server.limits import MAX_MESSAGES
 
 EFFORTS = {"none": 1, "minimal": 1, "low": 4, "medium": 16, "high": 64, "xhigh": 256, "max": 1 << 16}
-OURS = {"budget", "strategy", "confidence", "checkable", "progress", "reasoning_effort"}
+OURS = {"budget", "strategy", "confidence", "checkable", "progress"}
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 # Only another server can honour these, except at the values that ask for nothing.
 PASSED_ON: dict[str, list[object]] = {
@@ -93,14 +94,16 @@ class ChatRequest(_Strict):
             param = str(problem["loc"][0]) if problem["loc"] else None
             where = ".".join(map(str, problem["loc"][: 3 if param == "messages" else 1])) or "the body"
             raise ApiError(400, f"{where}: {problem['msg']}", param) from None
-        for name, value in (request.model_extra or {}).items():
-            asks = value is not None and name not in LABELS and name not in PASSED_ON
-            # What goes on to another server is for that one to judge, but it may not multiply the cost.
-            if asks and value not in IDLE.get(name, []) and (name in ("n", "best_of") or not request.for_upstream):
-                raise ApiError(400, f"mullover cannot honour {name[:80]}", name[:80], "unsupported_parameter")
+        request.refuse_others(only=("n", "best_of"))  # nowhere may a request multiply its cost
         if request.progress and not request.stream:
             raise ApiError(400, "progress needs stream", "progress")
         return request
+
+    def refuse_others(self, only: Collection[str] | None = None) -> None:
+        for name, value in (self.model_extra or {}).items():
+            is_idle = name in LABELS or name in PASSED_ON or value in (None, *IDLE.get(name, []))
+            if not is_idle and (only is None or name in only):
+                raise ApiError(400, f"mullover cannot honour {name[:80]}", name[:80], "unsupported_parameter")
 
     @cached_property
     def turns(self) -> list[Message]:

@@ -17,7 +17,7 @@ class Rescue(BlockStrategy):
         self._auto, self._hopeless, self.block = auto, hopeless, block_size(auto)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._auto, name)
+        return getattr(object.__getattribute__(self, "_auto"), name)
 
     def __str__(self) -> str:
         return str(self._auto)
@@ -25,8 +25,14 @@ class Rescue(BlockStrategy):
     async def share(self, contexts: Sequence[Context], budget: int) -> list[Outcome]:
         return await together(map(self._rescued, contexts, await attempt(self._auto, contexts, budget)))
 
+    def _is_hopeless(self, outcome: Outcome) -> bool:
+        """With no fitted chance, it goes by the winner's weight for each candidate, those with no answer too."""
+        if outcome.chance is not None:
+            return outcome.chance < self._hopeless
+        return not outcome.votes or outcome.votes[0].weight / len(outcome.candidates) <= self._hopeless
+
     async def _rescued(self, context: Context, outcome: Outcome) -> Outcome:
-        if outcome.confidence >= self._hopeless:
+        if not self._is_hopeless(outcome):
             return outcome
         second = await context.larger().sample(0, greedy=True)
         candidates = [*outcome.candidates, second]

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mullover.core.conversation import as_key
 from mullover.core.cost import Usage
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
@@ -79,7 +80,7 @@ class StoredProposer:
             steps, ending, usage = await self._proposer.propose(question, prefix, draw)
             return json.dumps([steps, ending, *(usage or ())]).encode()
 
-        key = digest(self.identity, question, prefix.steps, draw, *prefix.earlier)
+        key = digest(self.identity, as_key(question), prefix.steps, draw, *prefix.earlier)
         steps, ending, *usage = json.loads(await self._store.keep("samples", key, make))
         written = tuple(Step(text, tuple(tokens)) for text, tokens in steps)
         return Continuation(written, ending, Usage(*usage) if usage else None)
@@ -98,7 +99,7 @@ class StoredVerifier:
         async def make() -> bytes:
             return json.dumps(list(await self._verifier.score(question, solution))).encode()
 
-        key = digest(self.identity, question, *solution.content)
+        key = digest(self.identity, as_key(question), *solution.content)
         return json.loads(await self._store.keep("scores", key, make))
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:

@@ -12,6 +12,8 @@ import torch
 from accelerate import Accelerator, PartialState
 from torch import Tensor, distributed, nn
 
+from mullover.core.errors import InputError
+
 E = TypeVar("E")
 T = TypeVar("T")
 PATIENCE = timedelta(days=30)  # the others wait while the leader samples
@@ -46,12 +48,21 @@ def lead(job: Callable[[], T]) -> T | None:
         result = None
     else:
         _leading = state.num_processes > 1
-        result = job()
-        if _leading:
-            _tell(None)
-        _leading = False
+        try:
+            result = job()
+        except InputError:  # it comes between steps, where the others can be let go
+            _dismiss()
+            raise
+        _dismiss()
     state.destroy_process_group()
     return result
+
+
+def _dismiss() -> None:
+    global _leading
+    if _leading:
+        _tell(None)
+    _leading = False
 
 
 class Team(Generic[E]):

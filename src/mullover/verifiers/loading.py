@@ -14,6 +14,7 @@ from mullover.backends.embedded.proposer import EmbeddedProposer
 from mullover.backends.embedded.text import Prompter
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
+from mullover.core.naming import portable
 from mullover.core.ports import Verifier
 from mullover.study.folder import SETTINGS
 from mullover.study.store import Store
@@ -47,7 +48,8 @@ def step_states(proposer: Backend, store: Store | None, reader: str | None, laye
         assert isinstance(proposer, EmbeddedProposer)
         return StepStates(proposer.engine, proposer.prompter, store, layers, sees_earlier=proposer.revises)
     # The served model itself is loaded whole, since its fingerprint takes in its head.
-    kind = AutoModelForCausalLM if proposer.settings.base_url and reader == proposer.settings.model else AutoModel
+    is_served = proposer.settings.base_url and portable(reader) == portable(proposer.settings.model)
+    kind = AutoModelForCausalLM if is_served else AutoModel
     tokenizer = load_tokenizer(reader)
     return StepStates(
         reading_engine(reader, proposer, kind), Prompter(tokenizer, proposer.task), store, layers, tokenizer

@@ -42,7 +42,7 @@ class ServedPrm:
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
         """Each solution is read from its start: vLLM's pooling skips the prefix cache."""
         (tokens, _), _ = self._layout(question, solution).within(self._context)
-        ledger.charge_served("verifier", Usage(len(tokens), 0), self._parameters, prompt=next(self._readings))
+        ledger.charge_served("verifier", Usage.of(len(tokens), 0), self._parameters, prompt=next(self._readings))
 
     async def aclose(self) -> None:
         await self._client.aclose()

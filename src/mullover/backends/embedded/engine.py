@@ -3,8 +3,9 @@
 import asyncio
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -103,9 +104,7 @@ class Engine:
             self._run(runs)
             self._postprocess()
         except Exception as error:  # half-written slots cannot be trusted, and no caller may be left waiting
-            for job in (*self._running, *self._waiting):
-                if not job.done.done():
-                    job.done.set_exception(error)
+            _fail((*self._running, *self._waiting), error)
             self._running, self._waiting = [], deque()
             self.clear()
 
@@ -148,7 +147,11 @@ class Engine:
         for sampling, by_slot in writers.items():
             slots = list(by_slot)
             for start in range(0, len(slots), LOGIT_ROWS):
-                self._sample(sampling, {slot: by_slot[slot] for slot in slots[start : start + LOGIT_ROWS]})
+                rows = {slot: by_slot[slot] for slot in slots[start : start + LOGIT_ROWS]}
+                try:
+                    self._sample(sampling, rows)
+                except Exception as error:  # the cache is sound, so callers with other settings go on
+                    _fail(chain.from_iterable(rows.values()), error)
         self._retire()
 
     def _sample(self, sampling: Sampling, by_slot: dict[int, list[Job]]) -> None:
@@ -231,3 +234,9 @@ class Engine:
         capacity = min(self._cache_bytes // (self.model.bytes_per_slot + states), MAX_SLOTS)
         self.tree, self._pools = TokenTree(capacity), Pools(capacity)
         self._places = self.batch_tokens
+
+
+def _fail(jobs: Iterable[Job], error: Exception) -> None:
+    for job in jobs:
+        if not job.done.done():
+            job.done.set_exception(error)

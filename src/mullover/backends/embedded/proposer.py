@@ -3,7 +3,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, Self
 
-from mullover.answers.prompt import THINK
+from mullover.answers.prompt import opens_thinking
 from mullover.answers.tasks import Task
 from mullover.backends.base import Ability, Backend
 from mullover.backends.embedded.checkpoint import load_network, load_tokenizer, reading
@@ -18,6 +18,7 @@ from mullover.core.ports import Draw
 from mullover.core.solution import Continuation, Solution
 from mullover.settings import DEFAULT_MODEL, Settings
 
+LONGEST_TOKEN = 16  # characters, on average; real text has about four
 GREEDY = Sampling(temperature=0)
 
 
@@ -30,7 +31,7 @@ class EmbeddedProposer(Backend):
         with reading(settings.model):
             self.prompter = Prompter(self.tokenizer, task)
         self.template = self.prompter.template
-        self.task = replace(task, opening=THINK) if self.template.rstrip().endswith(THINK) else task
+        self.task = replace(task, opens_thinking=opens_thinking(self.template))
         network = load_network(settings.model, settings.device, settings.precision)
         self.scheduler = scheduler or Scheduler()
         self.engine = self.scheduler.add(model := Model(network), settings.cache_bytes)
@@ -57,25 +58,48 @@ class EmbeddedProposer(Backend):
         return self._but(engine=engine, fingerprint=model.fingerprint, precision=str(model.dtype), revises=True)
 
     def check(self, question: str) -> None:
-        length, context = len(self.prompter.encode_once(question)), self.engine.model.context
+        context = self.engine.model.context
+        if len(question) > context * LONGEST_TOKEN:  # not worth the time that counting would take
+            raise InputError(
+                f"the prompt has {len(question):,} characters, and the model reads at most {context} tokens"
+            )
+        length = len(self.prompter.encode_once(question))
         if length >= context:
             raise InputError(f"the prompt has {length} tokens, and the model reads at most {context}")
         if (needed := min(length + self.settings.max_tokens, context)) > self.engine.longest_path:
             raise InputError(f"a sample may need {needed} tokens, more than the KV cache holds; raise --cache-gb")
 
     async def propose(
-        self, question: str, prefix: Solution, draw: Draw, enough: Callable[[int], bool] | None = None
+        self, question: str, prefix: Solution, draw: Draw, enough: Callable[[str], bool] | None = None
     ) -> Continuation:
-        """`enough` sees each token as it is sampled, and may end the sample there."""
+        """`enough` is handed the text as it is written, and may end the sample there."""
         written, settings = prefix.tokens, self.settings
         tokens = self.prompter.before(question, prefix.earlier) + written
         room = min(settings.max_tokens - len(written), self.engine.model.context - len(tokens))
         if room <= 0:
             return Continuation((), "cut off")
-        cutter = StepCutter(self._rules, tokens[-1], draw.steps, room, enough)
+        cutter = StepCutter(self._rules, tokens[-1], draw.steps, room)
         sampling = GREEDY if draw.stream is None else Sampling(settings.temperature, settings.top_p)
-        await self.engine.write(tokens, Writer(sampling, Random(draw.stream or 0), cutter.is_last))
+        is_last = self._telling(enough, cutter, tokens[-1]) if enough else cutter.is_last
+        await self.engine.write(tokens, Writer(sampling, Random(draw.stream or 0), is_last))
         return cutter.continuation
+
+    def _telling(self, enough: Callable[[str], bool], cutter: StepCutter, previous: int) -> Callable[[int], bool]:
+        held = [previous]  # the last token that was told, and those since
+
+        def is_last(token: int) -> bool:
+            over = cutter.is_last(token)
+            held.extend({token} - self._rules.end_tokens)
+            text = self._rules.text(held[0], held[1:])
+            if text.endswith("\ufffd") and not over:  # part of a character
+                return False
+            del held[:-1]
+            if enough(text):
+                cutter.finish()
+                return True
+            return over
+
+        return is_last
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
         prompt = self.prompter.before(question, solution.earlier)

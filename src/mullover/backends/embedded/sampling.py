@@ -47,4 +47,4 @@ def _invert(weights: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
 def _keep_nucleus(weights: Tensor, top_p: float) -> None:
     ordered, order = weights.sort(descending=True, stable=True)
     running = ordered.cumsum(-1)
-    weights.scatter_(1, order, ordered.masked_fill(running - ordered >= top_p * running[:, -1:], 0))
+    weights.scatter_(1, order, ordered.masked_fill(running - ordered >= max(top_p, 1e-30) * running[:, -1:], 0))

@@ -3,7 +3,7 @@
 import math
 import re
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -126,9 +126,8 @@ class StepCutter:
         previous: int,
         max_steps: int | None,
         max_tokens: int,
-        enough: Callable[[int], bool] | None = None,
     ) -> None:
-        self._rules, self._previous, self._enough = rules, previous, enough
+        self._rules, self._previous = rules, previous
         self._max_steps, self._tokens_left = max_steps, max_tokens
         self._steps: list[Step] = []
         self._tokens: list[int] = []
@@ -140,8 +139,6 @@ class StepCutter:
         self._tokens_left -= 1
         if token in rules.end_tokens:
             self._close(rules.text(self._previous, tokens[:-1]), "finished")
-        elif self._enough and self._enough(token):
-            self._close(rules.text(self._previous, tokens), "finished")
         elif not self._tokens_left or rules.may_close(token):
             text = rules.text(self._previous, tokens)
             if rules.stop and rules.stop in "\n" + text:
@@ -155,6 +152,10 @@ class StepCutter:
     @property
     def continuation(self) -> Continuation:
         return Continuation(tuple(self._steps), self._ending)
+
+    def finish(self) -> None:
+        if self._ending == "open":
+            self._close(self._rules.text(self._previous, self._tokens), "finished")
 
     def _close(self, text: str, ending: Ending) -> None:
         self._steps.append(Step(text, tuple(self._tokens)))

@@ -59,7 +59,7 @@ class Bundler:
         pieces = pieces[:count]
         shares = apportion(usage.written if usage else 0, [len(piece.text) for piece in pieces])
         replies = [
-            Reply([piece], usage and Usage(0 if index else usage.read, share))
+            Reply([piece], usage and Usage.of(0 if index else usage.read, share))
             for index, (piece, share) in enumerate(zip(pieces, shares, strict=True))
         ]
         if missing := count - len(pieces):

@@ -5,8 +5,8 @@ import random
 import textwrap
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
@@ -30,6 +30,10 @@ class Refusal(InputError):
         self.status = status
 
 
+class Garbled(ServerError):
+    """llama.cpp's answer to a sample that is not valid text. The same seed would give it again."""
+
+
 class _Setback(Exception):
     def __init__(self, message: str, status: int, retry_after: float) -> None:
         super().__init__(message)
@@ -43,6 +47,7 @@ class Server:
         self.url = parse_url(address)
         self._key = key_for(self.url)
         self.headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self.may_use_proxy = self.url.scheme == "https"  # in plain HTTP, a proxy would see the key
         self.load, self.failures = 0, 0
         self.shunned_until = self.closed_until = 0.0  # after a failure; at its own request
 
@@ -55,16 +60,21 @@ class Server:
         for attempt in range(4):
             time.sleep(FIRST_WAIT * (2**attempt - 1))
             try:
-                response = httpx2.get(self.address(path), headers=self.headers, timeout=CONNECT_SECONDS)
+                how: dict[str, Any] = {"timeout": CONNECT_SECONDS, "trust_env": self.may_use_proxy}
+                response = httpx2.get(self.address(path), headers=self.headers, **how)
                 self.check(response)
                 return response.json()
             except (httpx2.RequestError, _Setback) as error:
                 problem = self.describe(error)
+            except ImportError as error:  # a SOCKS proxy needs another package
+                raise InputError(f"cannot reach {self.url}: {error}") from None
             except (Refusal, ValueError) as error:
                 if needed and isinstance(error, Refusal) and error.status not in (403, 404, 405):
                     raise
                 return None
-        raise InputError(f"cannot reach {self.url}: {problem}")
+        if needed:
+            raise InputError(f"cannot reach {self.url}: {problem}")
+        return None
 
     def check(self, response: httpx2.Response) -> None:
         if response.is_success:
@@ -75,6 +85,8 @@ class Server:
             said = said.get("error") or said.get("detail") or said["message"]
             said = said["message"]
         message = f"HTTP {status} {self.describe(said)}".rstrip()
+        if status == 500 and "Failed to parse input" in message:
+            raise Garbled(f"{self.url} failed: {message}")
         if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
             raise _Setback(message, status, _retry_after(response))
         hint = f"; set {KEYS}={origin(self.url)}=KEY" if status in (401, 403) and not self._key else ""
@@ -90,31 +102,36 @@ class Server:
 class Client:
     def __init__(self, servers: Sequence[Server], limits: Sequence[int], timeout: float) -> None:
         self._limits, self._timeout = dict(zip(servers, limits, strict=True)), timeout
-        self._places = {server: asyncio.Semaphore(limit) for server, limit in self._limits.items()}
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
         self.capacity, self.answered = sum(limits), 0
-        self._http = httpx2.AsyncClient(
-            timeout=httpx2.Timeout(timeout, connect=CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.capacity, keepalive_expiry=2),
-        )
+        self._http = {
+            server: httpx2.AsyncClient(
+                headers=server.headers,
+                timeout=httpx2.Timeout(timeout, connect=CONNECT_SECONDS),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=limit, keepalive_expiry=2),
+                trust_env=server.may_use_proxy,
+            )
+            for server, limit in self._limits.items()
+        }
 
-    async def post(self, path: str, body: dict[str, Any], read: Callable[[Any], T]) -> T:
+    async def post(self, path: str, body: dict[str, Any], read: Callable[[Any], T], tries: int = ATTEMPTS) -> T:
         """`read` turns the reply's JSON into a result. If it cannot, the reply counts as a failure."""
 
         async def attempt(server: Server) -> T:
-            async with self._place(server), asyncio.timeout(self._timeout):
-                response = await self._http.post(server.address(path), json=body, headers=server.headers)
+            async with asyncio.timeout(self._timeout):
+                response = await self._http[server].post(server.address(path), json=body)
                 server.check(response)
             return read(response.json())
 
-        return await self._persist(attempt)
+        return await self._persist(attempt, tries)
 
-    async def stream(self, path: str, body: dict[str, Any], on_event: Callable[[str], None]) -> None:
+    async def stream(self, path: str, body: dict[str, Any], on_event: Callable[[str], None], tries: int) -> None:
         """Hand on the data of each server-sent event. Once one is handed on, there is no starting again."""
 
         async def attempt(server: Server) -> None:
-            request, begun = self._http.stream("POST", server.address(path), json=body, headers=server.headers), False
+            request, begun = self._http[server].stream("POST", server.address(path), json=body), False
             try:
-                async with self._place(server), request as response:
+                async with request as response:
                     if not response.is_success:
                         await response.aread()
                     server.check(response)
@@ -128,47 +145,65 @@ class Client:
                     raise ServerError(f"{server.url} broke off its reply: {server.describe(error)}") from None
                 raise
 
-        await self._persist(attempt)
+        await self._persist(attempt, tries)
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        for http in self._http.values():
+            await http.aclose()
 
-    async def _persist(self, attempt: Callable[[Server], Awaitable[T]]) -> T:
-        failed, left = Counter[Server](), ATTEMPTS
+    async def _persist(self, attempt: Callable[[Server], Awaitable[T]], left: int) -> T:
+        failed = Counter[Server]()
         while True:
-            answered, now = self.answered, time.monotonic()
-            server = min(self._limits, key=lambda s: (failed[s], s.shunned_until > now, s.load / self._limits[s]))
+            answered = self.answered
+            if everywhere := min(failed[server] for server in self._limits):
+                await asyncio.sleep(_wait(everywhere) * random.uniform(0.5, 1))
+            server = await self._take_place(failed)
             try:
-                if failed[server]:
-                    await asyncio.sleep(_wait(failed[server]) * random.uniform(0.5, 1))
                 result = await attempt(server)
             except InputError:
                 raise
             except (_Setback, httpx2.RequestError, TimeoutError, *MALFORMED) as error:
-                status, rest = (error.status, error.retry_after) if isinstance(error, _Setback) else (0, 0.0)
-                left -= not (status == 429 and self.answered > answered)  # under a rate limit, its turn will come
-                if not left or rest > LONGEST_RETRY_AFTER:
-                    kind = "an unreadable reply, " * isinstance(error, MALFORMED)
-                    raise ServerError(f"{server.url} keeps failing: {kind}{server.describe(error)}") from None
+                self._rest(server, error)
                 failed[server] += 1
-                server.failures += 1
-                server.closed_until = max(server.closed_until, time.monotonic() + rest)
-                server.shunned_until = max(server.closed_until, time.monotonic() + _wait(server.failures))
+                is_busy = getattr(error, "status", 0) == 429
+                is_queueing = is_busy and self.answered > answered  # its turn will come
+                if not (left := left - (not is_queueing)):
+                    kind = "an unreadable reply, " * isinstance(error, MALFORMED)
+                    failure = ServerError(f"{server.url} keeps failing: {kind}{server.describe(error)}")
+                    failure.is_busy = is_busy
+                    raise failure from None
             else:
-                server.failures, server.shunned_until = 0, server.closed_until
+                server.failures, server.shunned_until = 0, 0
                 self.answered += 1
                 return result
+            finally:
+                server.load -= 1
+                self._freed.set()
 
-    @asynccontextmanager
-    async def _place(self, server: Server) -> AsyncIterator[None]:
-        server.load += 1
-        try:
-            async with self._places[server]:
-                while (rest := server.closed_until - time.monotonic()) > 0:
-                    await asyncio.sleep(rest)
-                yield
-        finally:
-            server.load -= 1
+    def _rest(self, server: Server, error: Exception) -> None:
+        now, stalled = time.monotonic(), isinstance(error, TimeoutError | httpx2.TimeoutException)
+        server.failures += 1
+        server.shunned_until = now + max(_wait(server.failures), self._timeout * stalled)
+        server.closed_until = max(server.closed_until, now + getattr(error, "retry_after", 0))
+
+    async def _take_place(self, failed: Counter[Server]) -> Server:
+        """In turn, on whichever of the least troubled servers first has one."""
+        async with self._queue:
+            while True:
+                now = time.monotonic()
+                opening = min(server.closed_until for server in self._limits) - now
+                if opening > LONGEST_RETRY_AFTER:
+                    raise ServerError(f"the server asks for a pause of {opening / 60:,.0f} minutes; try again then")
+                trouble = {s: (failed[s], s.shunned_until > now) for s in self._limits if s.closed_until <= now}
+                best = [server for server in trouble if trouble[server] == min(trouble.values())]
+                if free := [server for server in best if server.load < self._limits[server]]:
+                    server = min(free, key=lambda server: server.load / self._limits[server])
+                    server.load += 1
+                    return server
+                self._freed.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(opening if opening > 0 else 1):
+                        await self._freed.wait()
 
 
 def _wait(failures: int) -> float:

@@ -1,16 +1,19 @@
 """What each kind of server needs to be told, and what it tells. docs/remote.md has the facts and their sources."""
 
 import json
+import re
+import warnings
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from mullover.answers.prompt import THINK, THOUGHT
-from mullover.backends.remote.client import Client, Server
+from mullover.answers.tasks import THINK, THOUGHT
+from mullover.backends.remote.client import Client, Refusal, Server
 from mullover.core.cost import Usage
 from mullover.core.errors import InputError
 
 Messages = list[dict[str, str]]
-End = Literal["stop string", "finished", "cut off"]
+End = Literal["stop string", "finished", "cut off", "withheld"]
+ENDS: dict[str, End] = {"stop": "finished", "eos": "finished", "length": "cut off", "content_filter": "withheld"}
 RENDERINGS = 4096  # prompts kept, for a search's later steps
 
 
@@ -40,12 +43,18 @@ class Dialect:
 
     name = "this server"
     largest_n = 1
+    length_field = "max_tokens"
     concurrency = 16
     neutral: ClassVar[dict[str, Any]] = {}  # turns off the samplers that a server or a model would add unasked
     takes_template_options = False
 
     def __init__(self, client: Client, model: str) -> None:
         self._client, self._model = client, model
+        self._takes_temperature = True
+
+    async def prepare(self, ask: Ask) -> str | None:
+        """Find out what can be known before sampling. Returns the prompt as the model reads it, if the server tells."""
+        return None
 
     @property
     def why_no_steps(self) -> str | None:
@@ -53,14 +62,22 @@ class Dialect:
 
     async def whole(self, ask: Ask, n: int = 1) -> Reply:
         body = self._sampling(ask) | self._chat(ask) | ({"n": n} if n > 1 else {})
-        return await self._client.post("chat/completions", body, lambda reply: _read(reply, ask))
+        try:
+            return await self._client.post("chat/completions", body, lambda reply: _read(reply, ask))
+        except Refusal as refusal:
+            if "temperature" not in body or not re.search(r"(?i)temperature.*(support|deprecated)", str(refusal)):
+                raise
+        warnings.warn(f"{self._model} takes no temperature, so it samples at its own", stacklevel=1)
+        self._takes_temperature = False
+        return await self.whole(ask, n)
 
     async def onward(self, ask: Ask) -> Reply:
         """From `ask.written`, up to `ask.stop`."""
         raise InputError(self.why_no_steps)
 
     def _sampling(self, ask: Ask) -> dict[str, Any]:
-        body = {"model": self._model, "temperature": ask.temperature, "seed": ask.seed, "max_tokens": ask.max_tokens}
+        body: dict[str, Any] = {"model": self._model, "seed": ask.seed, self.length_field: ask.max_tokens}
+        body |= {"temperature": ask.temperature} if self._takes_temperature else {}
         body |= {"top_p": ask.top_p} if self.neutral or ask.top_p < 1 else {}  # some hosts take only one of the two
         return body | self.neutral | ({"stop": [ask.stop]} if ask.stop else {})
 
@@ -74,11 +91,7 @@ class OpenAI(Dialect):
 
     name = "OpenAI's API"
     largest_n = 128
-
-    def _sampling(self, ask: Ask) -> dict[str, Any]:
-        body = super()._sampling(ask)
-        body["max_completion_tokens"] = body.pop("max_tokens")
-        return body
+    length_field = "max_completion_tokens"
 
 
 class Sglang(Dialect):
@@ -104,20 +117,25 @@ class Rendering(Dialect):
     def __init__(self, client: Client, model: str) -> None:
         super().__init__(client, model)
         self._prompts: dict[str, str] = {}
+        self._cannot_render: str | None = None
+
+    async def prepare(self, ask: Ask) -> str | None:
+        try:
+            return await self._render(ask)
+        except Refusal as refusal:  # a gateway may pass on only what lies under /v1
+            self._cannot_render = f"steps need {self.name} to render a prompt, and {refusal}"
+            return None
 
     @property
     def why_no_steps(self) -> str | None:
-        return None
+        return self._cannot_render
 
     async def onward(self, ask: Ask) -> Reply:
         if (prompt := self._prompts.get(key := json.dumps(ask.messages))) is None:
             prompt = self._prompts[key] = await self._render(ask)
             if len(self._prompts) > RENDERINGS:
                 del self._prompts[next(iter(self._prompts))]
-        # Where the template opens the thinking, the solution's text does too, so that it is not read for an answer.
-        opening = prompt[prompt.rindex(THINK) :] if prompt.rstrip().endswith(THINK) else ""
-        (piece,), usage = await self._complete(prompt + ask.written.removeprefix(opening), ask)
-        return Reply([piece if ask.written else piece._replace(text=opening + piece.text)], usage)
+        return await self._complete(prompt + ask.written, ask)
 
     async def _render(self, ask: Ask) -> str:
         raise NotImplementedError
@@ -178,6 +196,14 @@ class Transformers(Rendering):
         except InputError as error:
             return f"with {self.name}, steps need the model's tokenizer on this machine: {error}"
 
+    async def prepare(self, ask: Ask) -> None:
+        hot = ask._replace(messages=[{"role": "user", "content": "Hi"}], temperature=100, top_p=1, max_tokens=4)
+        if await self.whole(hot._replace(seed=1)) == await self.whole(hot._replace(seed=2)):
+            raise InputError(
+                f"{self.name} gives the same text whatever the temperature, so no vote would mean anything; "
+                "leave out --continuous-batching, or set do_sample in the model's generation_config.json"
+            )
+
     def _sampling(self, ask: Ask) -> dict[str, Any]:
         # A temperature alone does not turn sampling on, and every sample would be the greedy one.
         settings = {"do_sample": ask.temperature > 0, "top_k": 0, "top_p": ask.top_p, "repetition_penalty": 1.0}
@@ -193,8 +219,9 @@ class Transformers(Rendering):
     async def _complete(self, prompt: str, ask: Ask) -> Reply:
         body = self._sampling(ask) | {"prompt": prompt}
         (piece,), usage = await self._client.post("completions", body, lambda reply: _read(reply, ask))
-        stopped = ask.stop and ask.stop in piece.text
-        return Reply([piece._replace(end="stop string") if stopped else piece], usage)
+        if ask.stop and ask.stop in piece.text:  # under continuous batching, it runs on past the stop string
+            piece = Piece(piece.text.partition(ask.stop)[0] + ask.stop, "stop string")
+        return Reply([piece], usage)
 
 
 OWNERS = {"vllm": Vllm, "sglang": Sglang, "llamacpp": LlamaCpp, "openai": OpenAI, "system": OpenAI}
@@ -214,7 +241,7 @@ def _read(reply: Any, ask: Ask, stop_field: str = "") -> Reply:
     pieces = []
     for choice in sorted(reply["choices"], key=lambda choice: choice.get("index", 0)):
         reason = choice["finish_reason"]
-        if reason not in ("stop", "eos", "length", "content_filter"):
+        if reason not in ENDS:
             raise ValueError(f"it ended with {reason!r}")  # such as an abort, which is no sample
         text = choice["text"] if "text" in choice else _with_thinking(choice["message"], reason == "length")
         if not isinstance(text, str):
@@ -222,7 +249,7 @@ def _read(reply: Any, ask: Ask, stop_field: str = "") -> Reply:
         if ask.stop and choice.get(stop_field) == ask.stop:
             pieces.append(Piece(text + ask.stop, "stop string"))
         else:
-            pieces.append(Piece(text, "finished" if reason in ("stop", "eos") else "cut off"))
+            pieces.append(Piece(text, ENDS[reason]))
     if not pieces:
         raise ValueError("it has no choices")
     return Reply(pieces, _usage(reply.get("usage") or {}, "prompt_tokens", "completion_tokens"))
@@ -238,5 +265,5 @@ def _with_thinking(message: dict[str, Any], cut_off: bool) -> str:
 def _usage(counts: dict[str, Any], *names: str) -> Usage | None:
     match [counts.get(name) for name in names]:
         case [int(read), int(written)] if read + written > 0 and min(read, written) >= 0 and written < 1 << 24:
-            return Usage(read, written)
+            return Usage.of(read, written)
     return None

@@ -3,12 +3,14 @@ import math
 import re
 import warnings
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from mullover.answers.prompt import PLACEHOLDER, chat_turns
+from mullover.answers.prompt import PLACEHOLDER, chat_turns, opens_thinking
 from mullover.answers.tasks import Task
 from mullover.backends.base import SERVED, Ability, Backend
 from mullover.backends.remote.bundles import Bundler, apportion
+from mullover.backends.remote.client import Garbled, Refusal
 from mullover.backends.remote.dialects import Ask, Piece, Reply
 from mullover.backends.remote.endpoint import connect
 from mullover.core.cost import Usage
@@ -20,7 +22,7 @@ from mullover.settings import Settings
 
 SEEDS = 1 << 30  # every server takes these, with room to count on
 CHARACTERS_PER_TOKEN = 4
-ASKS_FOR_USAGE = 4
+ASKS_FOR_USAGE = REDRAWS = 4
 
 
 @dataclass
@@ -50,6 +52,10 @@ class RemoteProposer(Backend):
     def work_done(self) -> int:
         return self.client.answered
 
+    async def prepare(self) -> None:
+        prompt = await self.dialect.prepare(Ask(chat_turns(self.task, "?"), 0, 1, 1, self.task.thinking))
+        self.task = replace(self.task, opens_thinking=prompt is None or opens_thinking(prompt))
+
     def lacks(self, ability: Ability) -> str | None:
         return self.dialect.why_no_steps if ability == "steps" else None
 
@@ -63,14 +69,17 @@ class RemoteProposer(Backend):
             messages.append({"role": "user", "content": turn.reply})
         room, seed = settings.max_tokens - len(prefix.tokens), (draw.stream or 0) % SEEDS
         ask = Ask(messages, 0 if greedy else settings.temperature, settings.top_p, room, self.task.thinking, seed)
-        if prefix.steps or draw.steps:
-            return await self._onward(ask._replace(written=prefix.text), draw.steps)
-        piece, usage = await self._counted(self.dialect.whole if greedy else self._bundler.sample, ask)
+        try:
+            if prefix.steps or draw.steps:
+                return await self._onward(ask._replace(written=prefix.text), draw.steps)
+            piece, usage = await self._drawn(self.dialect.whole if greedy else self._bundler.sample, ask)
+        except Refusal as refusal:
+            raise Refusal(f"{refusal} (for the question that starts {question[:50]!r})", refusal.status) from None
         return Continuation(self._steps(piece.text, usage.written), _ending(piece), usage)
 
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
-        if solution.usage:  # a later step's prompt is all text that has been charged
-            prompt = (self.fingerprint, solution.earlier) if len(solution.lineage) == 1 else None
+        if solution.usage:  # a later step's or turn's prompt is text that has been charged
+            prompt = self.fingerprint if len(solution.lineage) == 1 and not solution.earlier else None
             ledger.charge_served("proposer", solution.usage, self._parameters, prompt)
 
     async def aclose(self) -> None:
@@ -79,22 +88,35 @@ class RemoteProposer(Backend):
     async def _onward(self, ask: Ask, wanted: int | None) -> Continuation:
         """A request for each of the `wanted` steps, or one for all the rest. A blank line opens the next step."""
         stop = self.task.step_separator if wanted else None
-        steps, text, read, written, closed = list[Step](), "", 0, 0, 0
-        while written < ask.max_tokens:
+        steps, text, closed, total = list[Step](), "", 0, Usage.of(0, 0)
+        while (written := total.written) < ask.max_tokens:
+            if len(steps) == wanted:
+                return Continuation(tuple(steps), "open", total)
             seed = stream(ask.seed, written) % SEEDS if written else ask.seed
             so_far = ask.written + "".join(step.text for step in steps) + text
             request = ask._replace(written=so_far, stop=stop, seed=seed, max_tokens=ask.max_tokens - written)
-            piece, usage = await self._counted(self.dialect.onward, request)
-            text, read, written = text + piece.text, read + usage.read, written + max(usage.written, 1)
+            piece, usage = await self._drawn(self.dialect.onward, request)
+            text, total = text + piece.text, _sum(total, usage._replace(written=max(usage.written, 1)))
             if piece.end != "stop string":
-                steps += self._steps(text, written - closed)
-                return Continuation(tuple(steps), _ending(piece), Usage(read, written))
+                steps += self._steps(text, total.written - closed)
+                return Continuation(tuple(steps), _ending(piece), total)
             if text.strip():
-                steps.append(Step(text, (0,) * (written - closed)))
-                text, closed = "", written
-            if len(steps) == wanted and written < ask.max_tokens:
-                return Continuation(tuple(steps), "open", Usage(read, written))
-        return Continuation((*steps, Step(text, (0,) * (written - closed))), "cut off", Usage(read, written))
+                steps.append(Step(text, (0,) * (total.written - closed)))
+                text, closed = "", total.written
+        return Continuation((*steps, Step(text, (0,) * (written - closed))), "cut off", total)
+
+    async def _drawn(self, request: Callable[[Ask], Awaitable[Reply]], ask: Ask) -> tuple[Piece, Usage]:
+        """A sample that the server withholds, or cannot put into JSON, is drawn again with another seed."""
+        total = Usage.of(0, 0)
+        for _ in range(REDRAWS):
+            with suppress(Garbled):
+                piece, usage = await self._counted(request, ask)
+                total = _sum(total, usage)
+                if piece.end != "withheld":
+                    return piece, total
+            ask = ask._replace(seed=stream(ask.seed, "again") % SEEDS)
+        warnings.warn("the server keeps withholding some samples, so they count as having no answer", stacklevel=1)
+        return Piece("", "cut off"), total
 
     async def _counted(self, request: Callable[[Ask], Awaitable[Reply]], ask: Ask) -> tuple[Piece, Usage]:
         """Lengths steer `auto`, so a reply with no counts is asked for again, unless this server never has any."""
@@ -109,7 +131,7 @@ class RemoteProposer(Backend):
         counting.hopeless = not counting.seen
         warnings.warn("the server sends no token counts, so costs are estimated from the text", stacklevel=1)
         prompt = sum(len(message["content"]) for message in ask.messages) + len(ask.written)
-        return piece, Usage(*(math.ceil(size / CHARACTERS_PER_TOKEN) for size in (prompt, len(piece.text))))
+        return piece, Usage.of(*(math.ceil(size / CHARACTERS_PER_TOKEN) for size in (prompt, len(piece.text))))
 
     def _steps(self, text: str, tokens: int) -> tuple[Step, ...]:
         texts = split_steps(text, self.task.step_separator)
@@ -120,6 +142,10 @@ class RemoteProposer(Backend):
 def split_steps(text: str, separator: str) -> list[str]:
     """As they would have come one by one."""
     return re.findall(rf"(?s)\s*+.+?(?:{re.escape(separator)}|\Z)|\s+", text) or [""]
+
+
+def _sum(first: Usage, then: Usage) -> Usage:
+    return Usage(first.read + then.read, first.written + then.written, first.prompt or then.prompt)
 
 
 def _ending(piece: Piece) -> Ending:
