@@ -68,3 +68,11 @@ def test_it_neither_trains_on_nothing_nor_overwrites_a_model(solver, lab_model, 
         distill(solver, unreachable, tmp_path, **QUICK)
     with pytest.raises(InputError, match="already holds"):
         distill(solver, training_questions, lab_model, **QUICK)
+
+
+def test_questions_that_greedy_gets_right_can_be_left_out(solver, training_questions, tmp_path):
+    results = solver.solve_all(training_questions[:80], strategy="greedy")
+    known = [q for q, result in zip(training_questions, results, strict=False) if result.answer == q.gold]
+    assert len(known) > 30
+    with pytest.raises(InputError, match="the search found 0 right"):
+        distill(solver, known, tmp_path, missed_only=True, **QUICK)

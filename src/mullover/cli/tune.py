@@ -39,6 +39,7 @@ class DistillOptions(TuningOptions):
     rounds: Annotated[int, Option(help="Each searches with the model of the one before.")] = DISTILL.rounds
     keep: Annotated[int, Keep] = DISTILL.keep
     confidence: Annotated[float, Option(help="What an answer needs, where there is no gold.")] = DISTILL.confidence
+    missed_only: Annotated[bool, Option("--missed-only", help="Skip questions that greedy gets right already.")] = False
     lora: Lora = DISTILL.lora
 
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +126,11 @@ class _Job:
 
     def _search(self, searcher: Solver, strategy: Strategy, stage: str) -> None:
         questions, recipe, done = list(self._found), self._recipe, count(1)
+        if recipe.missed_only and (graded := [question for question in questions if question.gold is not None]):
+            greedy = Cell.measure_showing(searcher, graded, "greedy", 1, self._on_progress)
+            known = set(compress(graded, greedy.right))
+            questions = [question for question in questions if question not in known]
+            self._flops["searching"] += sum(filter(None, greedy.flops))
 
         def keep(index: int, result: Result) -> None:
             kept = self._found[question := questions[index]]

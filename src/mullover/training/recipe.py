@@ -60,6 +60,7 @@ class DistillRecipe(WriterRecipe):
     rounds: PositiveInt = 1
     keep: PositiveInt = 4  # the most solutions of one question to train on
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.8  # what an answer needs, where there is no gold
+    missed_only: bool = False  # leave out the questions with golds that one greedy pass gets right already
 
 
 class Recipe(Tuning):
