@@ -7,7 +7,6 @@ budgets, with a 95% paired bootstrap interval.
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from mullover import Solver, load_questions
 from mullover.settings import DEFAULT_MODEL
 from mullover.study.cells import Cell
 from mullover.study.curves import Curve
+from mullover.study.findings import Findings
 from mullover.study.intervals import over_questions
 from mullover.study.splits import distinct
 from mullover.study.sweep import sweep
@@ -50,9 +50,7 @@ def main() -> None:
     with Solver(arguments.model, **how) as solver:
         ratios = [f"revise:chains={chains}" for chains in sorted({budget, *(4**n for n in range(8) if 4**n < budget)})]
         summary = sweep(solver, questions, arguments.out, strategies=ratios, budgets=[budget])
-        kept = [json.loads(path.read_bytes()) for path in (arguments.out / "cells").glob("*.json")]
-        cells = {cell["strategy"]: Cell.of(cell) for cell in kept if cell.get("budget") == budget}
-        show_ratios(summary, [cells[ratio] for ratio in ratios])
+        show_ratios(summary, Findings.load(arguments.out).cells)
 
         curves = {}
         for strategy in ("revise-beam", *PARENTS):

@@ -1,10 +1,15 @@
+import shutil
+import sys
+
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from laboratory.pretrain import SMALL, pretrain
 from laboratory.problems import make_split
 from mullover import Question, Solver
+from mullover.cli import main
 from mullover.training.verifier import train_verifier
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -55,3 +60,29 @@ def solver(lab_model, trained):
     """In float64, where batch shape moves no sample."""
     with Solver(lab_model, verifier=trained("head"), precision="float64") as solver:
         yield solver
+
+
+@pytest.fixture(scope="module")
+def page():
+    """In Chromium, which can reach nothing but loopback."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    quiet += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=quiet) as browser:
+        expect.set_options(timeout=30_000)
+        yield browser.new_page()
+
+
+@pytest.fixture
+def mullover(monkeypatch, capsys, tmp_path):
+    """The command, in an empty folder. It returns its exit code, stdout and stderr."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mullover", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return call

@@ -92,6 +92,15 @@ class Wiring:
         return self.cluster.spread(port, build, parent) if self.cluster else port
 
 
+def name_of(source: VerifierSource) -> str:
+    """For a report: a trained verifier's kind, and otherwise its own name."""
+    if not isinstance(source, str | Path):
+        return getattr(source, "__name__", type(source).__name__)
+    if (Path(source) / CARD).exists():
+        return {"head": "value head", "prm": "PRM", "orm": "ORM"}[Card.load(Path(source)).kind]
+    return Path(source).name
+
+
 def _load_policy(folder: Path) -> "Policy":
     from mullover.allocation.policy import Policy  # loads SciPy
 

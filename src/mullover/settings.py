@@ -1,7 +1,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -12,6 +12,13 @@ DEFAULT_BUDGET = 16
 MAX_BUDGET = 65_536
 
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and its size
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
 
 
 class Checked(BaseModel):
@@ -36,11 +43,7 @@ class Versioned(Checked):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            values = json.loads(path.read_bytes())
-        except (OSError, ValueError, RecursionError) as error:
-            raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-        known = cls.model_fields["version"].default
+        values, known = read_json(path), cls.model_fields["version"].default
         if isinstance(values, dict) and values.get("version") != known:
             raise InputError(f"{path} has format version {values.get('version')}; this mullover reads {known}")
         return cls.of(values, str(path))

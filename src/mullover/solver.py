@@ -24,7 +24,7 @@ from mullover.core.naming import recognise
 from mullover.core.ports import Proposer, Reviser
 from mullover.core.question import Question
 from mullover.core.solution import Solution
-from mullover.equipment import VerifierSource, Wiring
+from mullover.equipment import VerifierSource, Wiring, name_of
 from mullover.loop import BackgroundLoop
 from mullover.result import Result
 from mullover.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
@@ -113,7 +113,7 @@ class Solver:
         source, fitted, reviser = self.wiring.resolve(verifier, policy, reviser)
         load = partial(self.wiring.verifier, url=self._verifier_url)
         self.verifier = None if source is None else self.between_passes(partial(load, source))
-        self.policy = fitted
+        self.policy, self.verifier_name = fitted, None if source is None else name_of(source)
         if reviser is not None:
             self.use_reviser(reviser)
 

@@ -10,20 +10,7 @@ from dataclasses import asdict
 import pytest
 
 from mullover.backends.embedded.proposer import EmbeddedProposer
-from mullover.cli import main
 from mullover.cli.terminal import as_text
-
-
-@pytest.fixture
-def mullover(monkeypatch, capsys, tmp_path):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["mullover", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    return call
 
 
 @pytest.fixture

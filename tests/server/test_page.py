@@ -1,25 +1,12 @@
 import asyncio
-import shutil
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mullover import Solver
 from tests.remote.stand_in import stand_in
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
-        expect.set_options(timeout=30_000)
-        yield browser.new_page()
 
 
 def test_the_tree_grows_then_the_votes_come_and_markup_stays_text(page, served):

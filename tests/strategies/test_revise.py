@@ -82,12 +82,12 @@ def test_a_critique_costs_a_generation_and_is_no_candidate():
     outcome, generations = (model := Counting()).run("critique", 5)
     assert model.shown[:3] == [[], [(1, CRITIQUE)], [(1, CRITIQUE), (2, REWRITE)]]
     assert ([attempt.answer for attempt in outcome.candidates], generations) == (["1", "3", "5"], 5)
-    assert graded_chains(outcome.candidates, "3".__eq__) == [[False, True, False]]
+    assert graded_chains(outcome.candidates, Task().grades("3", outcome.candidates)) == [[False, True, False]]
 
 
 def test_plain_samples_beside_chains_are_no_chains():
     chain = [Solution(lineage=(9,), answer=answer, revision=n) for n, answer in enumerate("ab")]
-    assert graded_chains([Solution(lineage=(0,), answer="a"), *chain], "a".__eq__) == [[True, False]]
+    assert graded_chains([Solution(lineage=(0,), answer="a"), *chain], {"a": True, "b": False}) == [[True, False]]
 
 
 def test_a_draw_is_priced_with_the_attempts_that_it_reads_again():

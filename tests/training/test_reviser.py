@@ -1,3 +1,4 @@
+import csv
 import json
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from safetensors.torch import load_file
 
 from mullover import InputError, Solver
 from mullover.allocation import policy
+from mullover.report import write_report
 from mullover.reviser import ReviserCard
 from mullover.study.run import run
 from mullover.study.sweep import sweep
@@ -101,6 +103,12 @@ def test_runs_and_sweeps_report_along_chains_and_choose_among_ratios(revising, q
     summary = sweep(revising, questions[:20], tmp_path / "sweep", strategies=ratios, budgets=[4], difficulty_samples=4)
     assert ["revisions" in cell for cell in summary["cells"]] == [True, False]
     assert set(summary["policies"]["oracle"]["choices"]["4"]) <= set(ratios)
+    report = write_report(tmp_path / "sweep").parent
+    places, along = (
+        [*csv.reader((report / f"{name}.csv").open(encoding="utf-8-sig"))][1:] for name in ("ratio", "revisions")
+    )
+    assert [float(row[2]) for row in places] == [1 / 4, 4] and (report / "optimal-revisions.svg").exists()
+    assert [float(row[3]) for row in along] == pytest.approx(summary["cells"][0]["revisions"]["pass_at_1"])
 
 
 def test_a_policy_that_revises_carries_its_reviser(lab_model, trained, folder, questions, tmp_path, monkeypatch):

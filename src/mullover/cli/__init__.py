@@ -7,7 +7,7 @@ from functools import partial
 
 import typer
 
-from mullover.cli import run, serve, solve, study, train
+from mullover.cli import conclude, run, serve, solve, study, train
 from mullover.cli.terminal import as_text
 from mullover.core.errors import InputError, ServerError
 
@@ -22,6 +22,8 @@ app.command()(study.fit)
 app.command()(serve.serve)
 app.command()(study.sweep)
 app.command()(study.replay)
+app.command()(conclude.flops)
+app.command()(conclude.report)
 app.add_typer(train.app, name="train")
 
 

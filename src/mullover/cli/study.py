@@ -82,7 +82,7 @@ def sweep(
     out: options.Out,
     strategy: Annotated[
         list[str] | None,
-        Option(help=f"Repeat for each. By default: {' '.join(SWEPT)}, and with a reviser four ratios."),
+        Option(help=f"Repeat for each; beam@4,16 has its own budgets. By default: {' '.join(SWEPT)}, and ratios."),
     ] = None,
     budget: Annotated[list[str] | None, Option(help="Repeat, or join with commas. By default: 1,4,16.")] = None,
     difficulty_samples: Annotated[int, Option(help="For each question. The paper uses 2,048.")] = 64,
@@ -96,18 +96,16 @@ def sweep(
     """Run strategies by budgets, and score the paper's policy over them."""
     from mullover.study.sweep import sweep as run_sweep  # loads SciPy
 
-    try:
-        budgets = [int(part) for text in budget or ["1,4,16"] for part in text.replace(",", " ").split()]
-    except ValueError:
-        raise InputError(f"--budget takes whole numbers, not {' '.join(budget or [])!r}") from None
-    chosen, questions = [parse_strategy(name) for name in strategy or SWEPT], reading.load(file)
+    budgets, questions = _budgets(",".join(budget or ["1,4,16"])), reading.load(file)
+    named = [entry.partition("@") for entry in strategy or SWEPT]
+    chosen = [(parse_strategy(name), _budgets(own) if own else budgets) for name, _, own in named]
     with model.load(**asdict(equipment), **asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
         if not strategy and solver.reviser:
-            chosen += map(parse_strategy, RATIOS)
+            chosen += [(parse_strategy(ratio), budgets) for ratio in RATIOS]
         if not strategy and solver.verifier is None:
-            chosen = [one for one in chosen if not needs(one, "verifier")]
+            chosen = [one for one in chosen if not needs(one[0], "verifier")]
         if not strategy and solver.backend.lacks("steps"):
-            chosen = [one for one in chosen if not needs(one, "steps")]
+            chosen = [one for one in chosen if not needs(one[0], "steps")]
         how = {"strategies": chosen, "budgets": budgets, "difficulty_samples": difficulty_samples}
         summary = run_sweep(solver, questions, out, on_progress=show, **how)  # type: ignore[arg-type]
     if as_json:
@@ -115,6 +113,13 @@ def sweep(
     else:
         policies = [row for found in summary["policies"].values() for row in found["free"] + found["charged"]]
         show_cells(summary["cells"] + policies)
+
+
+def _budgets(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"budgets are whole numbers, not {text!r}") from None
 
 
 def replay(

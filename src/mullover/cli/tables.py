@@ -5,7 +5,8 @@ from typing import Any
 
 from rich.table import Table
 
-from mullover.cli.terminal import describe_flops, stdout
+from mullover.cli.terminal import stdout
+from mullover.core.cost import describe_flops
 
 GAIN = "{mean:+.1%} ({low:+.1%} to {high:+.1%})"
 

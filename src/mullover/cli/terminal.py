@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
-from mullover.core.cost import Cost
+from mullover.core.cost import Cost, describe_flops
 
 LOG_SECONDS = 30  # between progress lines, where there is no terminal to redraw
 
@@ -31,13 +31,6 @@ def describe_cost(cost: Cost) -> str:
     if cost.verifier_tokens:
         parts.append(f"{cost.verifier_tokens:,} verifier tokens")
     return ", ".join([*parts, describe_flops(cost.flops), f"{cost.seconds:,.1f} s"])
-
-
-def describe_flops(flops: float | None) -> str:
-    if flops is None:
-        return "FLOPs unknown"
-    scale, prefix = next((unit for unit in [(1e15, "P"), (1e12, "T"), (1e9, "G")] if flops >= unit[0]), (1e6, "M"))
-    return f"{flops / scale:,.1f} {prefix}FLOP"
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typer import Option
 from mullover.cli import options
 from mullover.cli.options import EquipmentOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN, show_cells, show_revisions
-from mullover.cli.terminal import as_text, describe_flops, progress, stdout
+from mullover.cli.terminal import as_text, progress, stdout
+from mullover.core.cost import describe_flops
 from mullover.strategies import parse_strategy
 from mullover.study.folder import SAMPLES
 from mullover.training.recipe import DistillRecipe, ReviserRecipe

@@ -47,3 +47,10 @@ class Tariff:
     def flops(self, position: int) -> int:
         attended = min(position + 1, self.window or position + 1)
         return self.per_token + self.per_attended_token * attended
+
+
+def describe_flops(flops: float | None) -> str:
+    if flops is None:
+        return "FLOPs unknown"
+    scale, prefix = next((unit for unit in [(1e15, "P"), (1e12, "T"), (1e9, "G")] if flops >= unit[0]), (1e6, "M"))
+    return f"{flops / scale:,.1f} {prefix}FLOP"

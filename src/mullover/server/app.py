@@ -26,8 +26,8 @@ from mullover.server.request import ApiError, ChatRequest
 from mullover.solver import Solver
 from mullover.strategies import Strategy
 
-PAGE = Path(__file__).parent / "page"
-PAGE_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+PAGE, SHARED = Path(__file__).parent / "page", Path(__file__).parent.parent / "web"
+PAGE_FILES = {"/": PAGE / "index.html"} | {f"/{path.name}": path for path in (*PAGE.glob("page.*"), *SHARED.glob("*"))}
 PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
 KEEP_ALIVE_SECONDS = 10  # proxies drop a stream that stays silent
 
@@ -78,7 +78,7 @@ class _Routes:
         return JSONResponse({"status": "ok"})
 
     async def page(self, request: Request) -> Response:
-        return FileResponse(PAGE / PAGE_FILES["/" + request.url.path.rpartition("/")[2]], headers=PAGE_HEADERS)
+        return FileResponse(PAGE_FILES["/" + request.url.path.rpartition("/")[2]], headers=PAGE_HEADERS)
 
     async def metrics(self, request: Request) -> Response:
         self._admit(request)

@@ -1,19 +1,21 @@
 """One strategy at one budget, on every question of a file."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from statistics import fmean
 from typing import Any, Self
+
+from pydantic import Field
 
 from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.result import Result
 from mullover.settings import Checked, Progress
 from mullover.solver import Solver
-from mullover.strategies import Strategy, strategy_name
+from mullover.strategies import Strategy
 from mullover.study.intervals import over_questions
-from mullover.study.revisions import Chains, Revisions, graded_chains
+from mullover.study.records import Record, record_of
+from mullover.study.revisions import Chains, Revisions
 
 
 class Cell(Checked):
@@ -29,6 +31,11 @@ class Cell(Checked):
     repeated_steps: list[int]
     very_short: list[int]
     chains: list[Chains]  # empty for a strategy that does not revise
+    tokens: list[tuple[int, int, int]] = Field(default_factory=list)  # read, generated, and read by the verifier
+
+    @classmethod
+    def of_records(cls, records: Iterable[Record], budget: int) -> Self:
+        return cls._of_rows([_row(record) for record in records], budget)
 
     @classmethod
     def measure(
@@ -37,39 +44,55 @@ class Cell(Checked):
         questions: Sequence[Question],
         strategy: str | Strategy,
         budget: int,
-        on_question: Callable[[], None] = lambda: None,
+        on_record: Callable[[Record], None] = lambda record: None,
     ) -> Self:
         rows: dict[int, dict[str, Any]] = {}
 
         def grade(index: int, result: Result) -> None:
-            is_right, signs = partial(solver.task.is_right, questions[index].gold or ""), result.exploitation
-            rows[index] = {
-                "right": is_right(result.answer),
-                "reachable": any(map(is_right, {candidate.answer for candidate in result.candidates})),
-                "chains": graded_chains(result.candidates, is_right),
-                "confidence": result.confidence,
-                "generations": result.cost.generations,
-                "flops": result.cost.flops,
-                "repeated_steps": signs.repeated_steps,
-                "very_short": signs.very_short,
-            }
-            on_question()
+            rows[index] = _row(record := record_of(questions[index], result, solver.task))
+            on_record(record)
 
-        chosen = solver.strategy(strategy, budget)
-        solver.attempt_all(solver.checked(questions), chosen, budget, grade)
-        columns = {name: [rows[index][name] for index in range(len(questions))] for name in rows[0]}
-        return cls(strategy=strategy_name(chosen), budget=budget, **columns)
+        solver.attempt_all(solver.checked(questions), solver.strategy(strategy, budget), budget, grade)
+        return cls._of_rows([rows[index] for index in range(len(questions))], budget)
+
+    @classmethod
+    def _of_rows(cls, rows: list[dict[str, Any]], budget: int) -> Self:
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return cls.of(columns | {"strategy": rows[0]["strategy"], "budget": budget})
 
     @classmethod
     def measure_showing(
         cls, solver: Solver, questions: Sequence[Question], strategy: str | Strategy, budget: int, on_progress: Progress
     ) -> Self:
         done, stage = count(1), f"Testing {strategy} at {budget}"
-        return cls.measure(solver, questions, strategy, budget, lambda: on_progress(stage, next(done), len(questions)))
+        return cls.measure(
+            solver, questions, strategy, budget, lambda _: on_progress(stage, next(done), len(questions))
+        )
+
+    @property
+    def method(self) -> str:
+        """The strategy without its settings."""
+        return self.strategy.partition(":")[0]
 
     def summary(self) -> dict[str, Any]:
         summary = summarise(self.strategy, self.budget, self.right, self.generations, self.flops)
         return summary | ({"revisions": found} if (found := Revisions.of(self.chains).summary()) else {})
+
+
+def _row(record: Record) -> dict[str, Any]:
+    cost = record["cost"]
+    generated = cost.get("generated_tokens", 0)
+    return {
+        "strategy": record["strategy"],
+        "right": record.get("correct", False),
+        "reachable": any(candidate.get("correct") for candidate in record["candidates"]),
+        "chains": record.get("chains", []),
+        "confidence": record["confidence"],
+        "generations": cost["generations"],
+        "flops": cost["flops"],
+        "tokens": (cost["proposer_tokens"] - generated, generated, cost["verifier_tokens"]),
+        **record["exploitation"],
+    }
 
 
 def summarise(strategy: str, budget: int, right: Any, generations: Any, flops: Any) -> dict[str, Any]:

@@ -23,6 +23,11 @@ class Curve(NamedTuple):
         """From the same fields with `orders` rows for each question."""
         return cls(*(field.reshape(-1, orders, field.shape[1]).mean(1) for field in histories))
 
+    def among(self, questions: np.ndarray) -> Self:
+        """For these questions alone, in the order of what they cost."""
+        order = np.argsort(self.cost[questions].mean(0), kind="stable")
+        return type(self)(*(field[questions][:, order] for field in self))
+
     def points(self) -> list[dict[str, float]]:
         means = dict.fromkeys(zip(*(field.mean(0).tolist() for field in self), strict=True))
         return [{"tokens": cost, "samples": samples, "accuracy": right} for right, cost, samples in means]

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-RESAMPLES = 2000
+RESAMPLES, AT_ONCE = 2000, 50
 
 
 class Estimate(NamedTuple):
@@ -15,6 +15,6 @@ class Estimate(NamedTuple):
 def over_questions(values: ArrayLike) -> Estimate:
     """A mean of one value a question, with its 95% bootstrap interval. Pass differences for a paired one."""
     values, random = np.asarray(values, float), np.random.default_rng(0)
-    means = [random.choice(values, len(values)).mean() for _ in range(RESAMPLES)]
+    means = [random.choice(values, (AT_ONCE, len(values))).mean(1) for _ in range(RESAMPLES // AT_ONCE)]
     low, high = np.quantile(means, [0.025, 0.975])
     return Estimate(float(values.mean()), float(low), float(high))

@@ -1,7 +1,7 @@
 """How attempts fare along chains of revisions."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -11,11 +11,11 @@ from mullover.core.solution import Solution
 Chains = list[list[bool]]  # whether each attempt of each of one question's chains is right
 
 
-def graded_chains(candidates: Sequence[Solution], is_right: Callable[[str | None], bool]) -> Chains:
+def graded_chains(candidates: Sequence[Solution], right: Mapping[str | None, bool]) -> Chains:
     """Empty unless the candidates are whole attempts, of which some revise others."""
     if not any(c.revision for c in candidates) or any(c.revision and len(c.lineage) != 1 for c in candidates):
         return []
-    right, chains = {answer: is_right(answer) for answer in {c.answer for c in candidates}}, dict[int, list[bool]]()
+    chains = dict[int, list[bool]]()
     chained = {c.lineage for c in candidates if c.revision is not None}  # `auto` may have drawn plain samples too
     for candidate in sorted((c for c in candidates if c.lineage in chained), key=lambda c: c.revision or 0):
         chains.setdefault(candidate.lineage[0], []).append(right[candidate.answer])

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,8 @@ from mullover.solver import Solver
 from mullover.strategies import Strategy
 from mullover.strategies.context import block_size
 from mullover.study.folder import claim, pin_settings
-from mullover.study.revisions import Revisions, graded_chains
-
-ANSWERS = "answers.jsonl"
+from mullover.study.records import ANSWERS, record_of
+from mullover.study.revisions import Revisions
 
 
 @dataclass
@@ -68,13 +66,7 @@ def run(
 
         def record_answer(index: int, result: Result) -> None:
             nonlocal written
-            question, graded = questions[index], dict[str, Any]()
-            if question.gold is not None:
-                is_right = partial(solver.task.is_right, question.gold)
-                graded = {"gold": question.gold, "correct": is_right(result.answer)}
-                if chains := graded_chains(result.candidates, is_right):
-                    graded["chains"] = chains
-            ahead[index] = {"id": question.id, "question": question.text, **graded, **result.to_dict()}
+            ahead[index] = record_of(questions[index], result, solver.task)
             tally.add(ahead[index])
             while written in ahead:
                 file.write(json.dumps(ahead.pop(written)) + "\n")

@@ -17,15 +17,17 @@ from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.question import Question
 from mullover.core.solution import Solution
-from mullover.settings import Checked, Progress
+from mullover.settings import Checked, Progress, Versioned
 from mullover.solver import Solver, check_budget
-from mullover.strategies import Auto, Strategy, parse_strategy, strategy_name
+from mullover.strategies import Strategy, needs, parse_strategy, strategy_name
 from mullover.study.cells import Cell, require_golds, summarise
 from mullover.study.folder import claim, contents, pin_settings, write_whole
+from mullover.study.records import Record, fingerprint
 from mullover.study.splits import split_questions
 
-SUMMARY, CELLS = "sweep.json", "cells"
-VERSION = 1
+SUMMARY, CELLS, SOLUTIONS = "sweep.json", "cells", "solutions"  # only the last holds any question's text
+BROWSED_BUDGET = 16  # the largest whose solutions are kept for the report
+Entry = str | Strategy | tuple[str | Strategy, Sequence[int]]
 C = TypeVar("C", bound=Checked)
 
 
@@ -62,64 +64,114 @@ class Difficulty(Checked):
         return cls(samples=samples, oracle=oracle, predicted=predicted if solver.verifier else None, flops=flops)
 
 
+class Sweep(Versioned):
+    """`sweep.json`. Each of `cells` is a summary, and names the file that has its results by question."""
+
+    model: str
+    verifier: str | None
+    questions: int
+    cells: list[dict[str, Any]]
+    policies: dict[str, Any]
+    fingerprints: list[str]
+    first_fold: list[bool]
+    difficulty_file: str
+
+
 def sweep(
     solver: Solver,
     questions: Sequence[Question],
     out: str | Path,
     *,
-    strategies: Sequence[str | Strategy],
+    strategies: Sequence[Entry],
     budgets: Sequence[int],
     difficulty_samples: int = 64,
     on_progress: Progress = lambda stage, done, total: None,
 ) -> dict[str, Any]:
-    """Finished cells are kept in `out`, so a sweep resumes, and a larger grid runs only its new cells."""
+    """Finished cells are kept in `out`, so a sweep resumes, and a larger grid runs only its new cells.
+
+    A strategy that is paired with budgets of its own runs at those.
+    """
     require_golds(questions)
     if not solver.counts_flops:
         raise InputError("a sweep compares FLOPs, and the server does not tell its model's size; pass --parameters")
     check_budget(difficulty_samples, "--difficulty-samples")
-    for budget in budgets:
-        check_budget(budget)
     folds = split_questions(questions, {"first": 1, "second": 1}, solver.settings.seed)
     if not all(folds.values()):
         raise InputError("a sweep needs enough distinct questions for two folds")
-    grid = [(parse_strategy(strategy), budget) for strategy in strategies for budget in sorted(set(budgets))]
-    grid = [(strategy, budget) for strategy, budget in grid if budget >= getattr(strategy, "smallest_budget", 1)]
-    if not grid:
-        raise InputError("no strategy fits any of the budgets")
-    names = [solver.identify(solver.strategy(strategy, budget)) for strategy, budget in grid]
+    grid = _grid(solver, strategies, budgets)
 
     folder = Path(out)
-    with claim(folder, (SUMMARY, CELLS)):
+    with claim(folder, (SUMMARY, CELLS, SOLUTIONS)):
         settings = {**solver.describe(), "questions": contents(questions)}
         pin_settings(folder, "sweep", settings, started=any(folder.glob(f"{CELLS}/*.json")))
-        (folder / CELLS).mkdir(exist_ok=True)
+        for part in (CELLS, SOLUTIONS):
+            (folder / part).mkdir(exist_ok=True)
 
-        def kept(kind: type[C], stage: str, key: object, measure: Callable[..., C]) -> C:
-            path, done = folder / CELLS / f"{digest(key)}.json", count(1)
+        def kept(kind: type[C], stage: str, key: str, measure: Callable[..., C]) -> C:
+            path, done = folder / CELLS / f"{key}.json", count(1)
             if not path.exists():
                 on_progress(stage, 0, len(questions))
-                made = measure(lambda: on_progress(stage, next(done), len(questions)))
+                made = measure(lambda *_: on_progress(stage, next(done), len(questions)))
                 write_whole(path, made.model_dump_json().encode())
             return kind.model_validate_json(path.read_bytes())
 
-        measure = partial(Difficulty.measure, solver, questions, difficulty_samples)
-        difficulty = kept(Difficulty, "Difficulty", (difficulty_samples, solver.identify(None)), measure)
-        cells = [
-            kept(Cell, f"{strategy_name(s)} at {b}", (name, b), partial(Cell.measure, solver, questions, s, b))
-            for name, (s, b) in zip(names, grid, strict=True)
-        ]
-        # `auto` is a policy itself, and the paper's is there to be compared with it.
-        options = [cell for cell, (strategy, _) in zip(cells, grid, strict=True) if not isinstance(strategy, Auto)]
+        def measure(key: str, on_question: Callable[[], None]) -> Cell:
+            (strategy, budget), lines = grid[key], list[str]()
+
+            def note(record: Record) -> None:
+                lines.extend([json.dumps(record) + "\n"] if budget <= BROWSED_BUDGET else [])
+                on_question()
+
+            cell = Cell.measure(solver, questions, strategy, budget, note)
+            if lines:
+                write_whole(folder / SOLUTIONS / f"{key}.jsonl", "".join(lines).encode())
+            return cell
+
+        estimate = digest((difficulty_samples, solver.identify(None)))
+        difficulty = kept(
+            Difficulty, "Difficulty", estimate, partial(Difficulty.measure, solver, questions, difficulty_samples)
+        )
+        # Largest first, and scored before unscored: a sample is then scored while its states are still cached.
+        order = sorted(grid, key=lambda key: (not needs(grid[key][0], "verifier"), -grid[key][1]))
+        made = {
+            key: kept(Cell, f"{strategy_name(grid[key][0])} at {grid[key][1]}", key, partial(measure, key))
+            for key in order
+        }
         first = set(folds["first"])
-        summary = {"version": VERSION, "questions": len(questions), "cells": [cell.summary() for cell in cells]}
-        summary["policies"] = paper_policies(options, difficulty, np.array([q in first for q in questions]))
-        write_whole(folder / SUMMARY, json.dumps(summary, indent=1).encode())
-    return summary
+        found = Sweep(
+            model=solver.settings.model,
+            verifier=solver.verifier_name,
+            fingerprints=[fingerprint(question.text) for question in questions],
+            first_fold=[question in first for question in questions],
+            difficulty_file=estimate,
+            questions=len(questions),
+            cells=[made[key].summary() | {"file": key} for key in grid],
+            policies=paper_policies([made[key] for key in grid], difficulty, np.array([q in first for q in questions])),
+        )
+        write_whole(folder / SUMMARY, found.model_dump_json().encode())
+    return found.model_dump(mode="json")
+
+
+def _grid(solver: Solver, strategies: Sequence[Entry], budgets: Sequence[int]) -> dict[str, tuple[Strategy, int]]:
+    """By the name of each cell's file."""
+    grid = {}
+    for entry in strategies:
+        named, own = entry if isinstance(entry, tuple) else (entry, budgets)
+        strategy = parse_strategy(named)
+        for budget in sorted(set(own)):
+            check_budget(budget)
+            if budget >= getattr(strategy, "smallest_budget", 1):
+                grid[digest((solver.identify(solver.strategy(strategy, budget)), budget))] = strategy, budget
+    if not grid:
+        raise InputError("no strategy fits any of the budgets")
+    return grid
 
 
 def paper_policies(cells: Sequence[Cell], difficulty: Difficulty, first_fold: np.ndarray) -> dict[str, Any]:
     """For oracle and for predicted bins: the edges, the strategy for each bin and budget, and the two-fold scores."""
     policies: dict[str, Any] = {}
+    # `auto` is a policy itself, and the paper's is there to be compared with it.
+    cells = [cell for cell in cells if cell.method != "auto"]
     for kind, ease in {"oracle": difficulty.oracle, "predicted": difficulty.predicted}.items():
         if ease is None or not cells:
             continue

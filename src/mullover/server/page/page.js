@@ -1,11 +1,5 @@
-// A question's or a model's text only ever reaches the page through textContent.
-const $ = (id) => document.getElementById(id);
-const make = (tag, properties = {}, ...children) => {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-};
-const percent = (share) => `${Math.round(100 * share)}%`;
+import { $, make, percent, showTree } from "./tree.js";
+
 const credentials = () => ($("key").value ? { Authorization: `Bearer ${$("key").value.trim()}` } : {});
 
 let running = null;
@@ -45,31 +39,6 @@ function votesSoFar(nodes) {
   return [...byAnswer].map(vote).sort((a, b) => b.weight - a.weight).slice(0, 16);
 }
 
-function showTree(nodes, chosen) {
-  const root = { children: new Map() };
-  for (const node of nodes) {
-    let branch = root;
-    for (const step of node.steps.map((text) => text.trim())) {
-      if (!branch.children.has(step)) branch.children.set(step, { children: new Map(), score: null, ends: 0 });
-      branch = branch.children.get(step);
-      branch.chosen ||= node.steps.join("").trim() === chosen;
-    }
-    branch.score = node.score ?? branch.score;
-    branch.ends += node.ending !== "open";
-  }
-  const rows = (parent) => [...parent.children].map(([text, branch]) => {
-    const step = make("div", { className: branch.chosen ? "step chosen" : "step", textContent: text });
-    if (branch.score !== null) {
-      step.append(make("span", { className: "score", textContent: percent(branch.score) }));
-      step.style.setProperty("--score", branch.score);
-    }
-    if (branch.ends > 1) step.append(make("span", { className: "tally", textContent: `×${branch.ends}` }));
-    return make("li", {}, step, make("ul", { className: branch.children.size > 1 ? "fork" : "" }, ...rows(branch)));
-  });
-  $("tree").replaceChildren(...rows(root));
-  $("search").hidden = !nodes.length;
-}
-
 function showEnding({ answer, confidence, votes, cost, strategy, note }) {
   $("verdict").textContent = answer !== null ? `${answer}  ·  confidence ${percent(confidence)}` : "Reply";
   const tokens = (cost.proposer_tokens + cost.verifier_tokens).toLocaleString("en");
@@ -90,6 +59,7 @@ async function ask(signal) {
   let frame = 0;
   const redraw = () => {
     showTree([...nodes.values()], $("solution").textContent);
+    $("search").hidden = !nodes.size;
     showVotes(votesSoFar([...nodes.values()]));
   };
   $("verdict").textContent = "Thinking…";

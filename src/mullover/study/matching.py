@@ -1,0 +1,107 @@
+"""A larger model, or more thinking for the small one, at equal FLOPs over pretraining and inference together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from mullover.core.errors import InputError
+from mullover.settings import Checked, Versioned
+from mullover.study.curves import Curve, cost_at
+from mullover.study.findings import Findings, curves
+from mullover.study.intervals import Estimate, over_questions
+
+LARGER = "larger.json"  # in the small model's sweep
+RATIOS = (0.16, 0.79, 22.0)  # the paper's
+AS_THE_PAPER, ALL_CHARGED, AUTO = "as the paper counts", "verifier and estimate charged", "auto, all charged"
+
+Verdict = Literal["more thinking", "larger model", "too close to call", "not measured"]
+
+
+class Exchange(Checked):
+    """Pretraining costs 6ND and inference 2ND. R is inference tokens over the small model's pretraining tokens."""
+
+    size: float = Field(gt=1)  # M: the larger model's parameters over the small one's
+    data: PositiveFloat = 1  # the same for their pretraining tokens
+
+    def budget_factor(self, ratio: float) -> float:
+        """By how much the small model's inference may grow. With equal data, M + 3(M - 1)/R."""
+        return self.size + 3 * (self.size * self.data - 1) / ratio
+
+    def break_even(self, factor: float) -> float:
+        """The largest R that allows this factor."""
+        return 3 * (self.size * self.data - 1) / (factor - self.size) if factor > self.size else np.inf
+
+
+class Larger(Versioned):
+    """A larger model's greedy results, in the order of a sweep's questions."""
+
+    exchange: Exchange
+    right: list[bool]
+    flops: list[float]
+
+    @classmethod
+    def from_run(cls, run: Path, sweep: Findings, exchange: Exchange) -> Self:
+        found = Findings.load(run)
+        greedy = next((cell for cell in found.cells if cell.strategy == "greedy"), None)
+        if greedy is None or not found.graded or None in greedy.flops:
+            raise InputError(f"{run} must be a run with --strategy greedy and golds, and with --parameters if served")
+        places = {name: place for place, name in enumerate(found.fingerprints)}
+        if missing := sum(name not in places for name in sweep.fingerprints):
+            raise InputError(f"{run} lacks {missing} of the sweep's {len(sweep.fingerprints)} questions")
+        order = [places[name] for name in sweep.fingerprints]
+        return cls.of({"exchange": exchange, **{n: [getattr(greedy, n)[i] for i in order] for n in ("right", "flops")}})
+
+
+class Match(NamedTuple):
+    accounting: str
+    questions: str  # all, a band or a bin
+    ratio: float
+    allowed: float  # generations as the paper counts, and otherwise FLOPs
+    larger: Estimate
+    gain: Estimate | None  # of the small model; None where it cannot afford its cheapest setting
+    past_measured: bool  # then the gain is that of the largest budget measured
+    break_even: float | None  # None if no measured budget is as accurate
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.gain is None:
+            return "larger model"
+        if self.gain.low > 0:
+            return "more thinking"
+        if self.past_measured:
+            return "not measured"
+        return "larger model" if self.gain.high < 0 else "too close to call"
+
+
+def accountings(sweep: Findings) -> dict[str, Curve]:
+    """The small model's curves. The paper's cost is generations, with its oracle bins free; the others' is FLOPs."""
+    free = sweep.optimal(sweep.cells, "oracle")
+    found = {
+        AS_THE_PAPER: free and free._replace(cost=free.samples),
+        ALL_CHARGED: sweep.optimal(sweep.cells, "predicted", charged=True),
+        AUTO: curves(sweep.cells).get("auto"),
+    }
+    return {name: curve for name, curve in found.items() if curve}
+
+
+def compare(sweep: Findings, larger: Larger, ratios: Sequence[float] = RATIOS) -> list[Match]:
+    matches, exchange = [], larger.exchange
+    groups = {"all": np.ones(len(larger.right), bool), **sweep.bands, **sweep.bins}
+    for accounting, whole in accountings(sweep).items():
+        for name, members in groups.items():
+            curve, right = whole.among(members), np.array(larger.right, float)[members]
+            # What a factor of 1 buys: one generation, or the larger model's own cost scaled down.
+            unit = 1 if accounting == AS_THE_PAPER else np.array(larger.flops)[members].mean() / exchange.size
+            costs, theirs = curve.cost.mean(0), over_questions(right)
+            needed = cost_at(theirs.mean, curve.right.mean(0), costs)
+            break_even = exchange.break_even(needed / unit) if needed < np.inf else None
+            for ratio in ratios:
+                allowed = float(exchange.budget_factor(ratio) * unit)
+                gain = over_questions(curve.right_at(allowed) - right) if allowed >= costs[0] else None
+                matches.append(
+                    Match(accounting, name, ratio, allowed, theirs, gain, bool(allowed > costs[-1]), break_even)
+                )
+    return matches
