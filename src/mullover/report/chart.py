@@ -61,15 +61,13 @@ def draw(chart: Chart) -> str:
     names = list(dict.fromkeys(point.series for point in chart.points))
     columns, across = min(len(panels), 3), max(1, min(len(names), 110 // (8 + max(map(len, names)))))
     rows, legend_rows = math.ceil(len(panels) / columns), math.ceil(len(names) / across)
-    height = (
-        0.8 + 0.5 * len({p.x for p in chart.points}) if chart.kind == "amounts" else 3.6 if columns == 1 else 2.6 * rows
-    )
+    height = 3.6 if columns == 1 else 2.6 * rows
+    if chart.kind == "amounts":
+        height = 0.8 + 0.5 * len({point.x for point in chart.points})
     with matplotlib.rc_context(STYLE | {"svg.hashsalt": chart.name}):  # type: ignore[arg-type]
-        figure = Figure((8.4, height + 0.3 + 0.22 * legend_rows), layout="constrained")
-        grid, handles = (
-            figure.subplots(rows, columns, sharex=chart.kind != "bars", sharey=True, squeeze=False).ravel(),
-            {},
-        )
+        figure: Any = Figure((8.4, height + 0.3 + 0.22 * legend_rows), layout="constrained")
+        grid = figure.subplots(rows, columns, sharex=chart.kind != "bars", sharey=True, squeeze=False).ravel()
+        handles: dict[str, Any] = {}
         for axes, panel in zip(grid, panels, strict=False):
             points = [point for point in chart.points if point.panel == panel]
             handles |= (_bars if chart.kind in ("bars", "amounts") else _lines)(axes, chart, points, names)

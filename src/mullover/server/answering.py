@@ -1,7 +1,6 @@
 """What a request gets: a search, the best of several replies, one ordinary reply, or another server's."""
 
 import asyncio
-import json
 import secrets
 import time
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from mullover.answers.prompt import PLAIN_STOP
 from mullover.backends.remote.proposer import RemoteProposer
 from mullover.core.concurrency import together
 from mullover.core.conversation import Conversation
-from mullover.core.cost import Usage
 from mullover.core.errors import InputError
 from mullover.core.hashing import stream
 from mullover.core.ledger import Ledger
@@ -22,9 +20,9 @@ from mullover.core.solution import Solution
 from mullover.equipment import VerifierSource
 from mullover.result import Result
 from mullover.server.limits import Limits
-from mullover.server.reply import Json, Reply, our_field
-from mullover.server.request import EFFORTS, OURS, ApiError, ChatRequest
-from mullover.settings import Settings
+from mullover.server.relay import pass_on
+from mullover.server.reply import Json, Reply
+from mullover.server.request import EFFORTS, ApiError, ChatRequest
 from mullover.solver import Solver, check_question
 from mullover.strategies import Auto, Context, Outcome, Strategy, parse_strategy, with_stops
 from mullover.strategies.selection import Vote, score_of
@@ -32,7 +30,6 @@ from mullover.strategies.selection import Vote, score_of
 ALIAS = "mullover"
 VOTES_SHOWN = 16
 COLD = 0.1  # below this temperature, samples are too alike to vote
-TRIES = 2  # for a request that is passed on; its client will try again too
 ORDINARY = "one ordinary reply: the prompt seems to have no checkable answer"
 
 
@@ -60,14 +57,14 @@ class Answerer:
                 raise ApiError(400, f"{what} can only be passed on, and this server has no --base-url", param)
             if request.checkable:
                 raise ApiError(400, f"a request with such {param} is passed on, and cannot be searched", "checkable")
-            return await self._pass_on(request, reply, f"passed on, because of its {param}")
+            return await pass_on(self._solver, request, reply, f"passed on, because of its {param}")
         asked = [content for role, content in request.turns if role == "user"]
         check_question(asked[-1])
         if is_checkable(self._solver.task, asked) if request.checkable is None else request.checkable:
             return await self._search(request, reply, budget, strategy)
         if self._judge and budget > 1 and not _is_cold(request):
             return await self._best_reply(request, reply, budget)
-        return await (self._pass_on(request, reply, ORDINARY) if remote else self._one_reply(request, reply))
+        return await (pass_on(self._solver, request, reply, ORDINARY) if remote else self._one_reply(request, reply))
 
     def _budget(self, request: ChatRequest) -> int:
         most = self._limits.max_budget
@@ -122,45 +119,6 @@ class Answerer:
             ledger.total(time.perf_counter() - started), cut_off=written.ending == "cut off", note=ORDINARY
         )
 
-    async def _pass_on(self, request: ChatRequest, reply: Reply, note: str) -> Json:
-        backend: Any = self._solver.backend
-        ours = OURS if request.for_upstream else {*OURS, "reasoning_effort"}
-        body: Json = request.model_dump(exclude_unset=True, exclude=ours) | {"model": self.model}
-        for name in {"temperature", "top_p", "max_tokens"} - request.sampling.keys():
-            if (value := getattr(backend.settings, name)) != Settings.model_fields[name].default:
-                body[backend.dialect.length_field if name == "max_tokens" else name] = value
-        started, usage, last = time.perf_counter(), Usage.of(0, 0), list[Json]()
-
-        def count(found: Json) -> Json:
-            nonlocal usage
-            if counts := found.get("usage"):
-                usage = Usage.of(counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
-            return found
-
-        def relay(data: str) -> None:
-            chunk = count(json.loads(data))
-            if "error" in chunk:
-                raise ValueError(chunk["error"])
-            ends = any(choice.get("finish_reason") for choice in chunk["choices"])
-            if chunk["choices"] or request.wants_usage:
-                (last.append if last or ends else reply.send)(chunk)  # the ending waits for the cost
-
-        if request.stream:
-            body["stream_options"] = {**(body.get("stream_options") or {}), "include_usage": True}
-            await self._solver.arun(backend.client.stream("chat/completions", body, relay, TRIES))
-            if not last:
-                raise ApiError(502, "the model's server broke off its reply")
-        else:
-            last.append(await self._solver.arun(backend.client.post("chat/completions", body, _with_choices, TRIES)))
-            count(last[0])
-        (ledger := Ledger()).charge_sample()
-        backend.charge("", Solution(lineage=(0,), usage=usage), ledger)
-        reply.cost = ledger.total(time.perf_counter() - started)
-        last[0]["mullover"] = our_field(reply.cost, note=note)
-        for chunk in last if request.stream else ():
-            reply.send(chunk)
-        return last[0]
-
 
 async def _solve(
     solver: Solver, chat: Conversation, strategy: Strategy, budget: int, request: ChatRequest, reply: Reply
@@ -197,9 +155,3 @@ async def _top_score(context: Context, budget: int) -> Outcome:
     replies = await together(map(context.scored_sample, range(budget)))
     best = max(replies, key=lambda reply: (reply.ending == "finished", score_of(reply)))
     return Outcome(replies, [Vote([best], score_of(best))])
-
-
-def _with_choices(reply: Json) -> Json:
-    if not reply["choices"]:
-        raise ValueError("it has no choices")
-    return reply
