@@ -1,3 +1,4 @@
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from mullover import Solution, Solver
 from mullover.backends.embedded.model import Model
 from mullover.core.solution import Step, Turn
+from mullover.settings import Settings
 from mullover.training.language import LanguageObjective, text_of
 from mullover.training.packs import Pack, Text, group
 
@@ -75,3 +77,12 @@ def test_the_loss_falls_on_the_right_solution_only(lab_model):
         tokens, first = text_of(solver.backend, "1+1?", Solution(right, earlier=(Turn(wrong), Turn(wrong))))
     assert tokenizer.decode(tokens[:first]) == "1+1?\n1+1=3<|end|>\n1+1=3<|end|>\n"
     assert tokenizer.decode(tokens[first:]) == "1+1=2<|end|>"
+
+
+def test_a_small_change_to_a_bfloat16_checkpoint_survives_saving(lab_model, tmp_path):
+    shutil.copytree(lab_model, source := tmp_path / "source")
+    AutoModelForCausalLM.from_pretrained(source, dtype="bfloat16").save_pretrained(source)
+    objective = LanguageObjective(Settings(model=str(source), device="cpu"), [None], lora=None)
+    tuned = objective.network.model.norm.weight.data.add_(1e-4).clone()
+    objective.save(tmp_path / "tuned", merged=True)
+    assert AutoModelForCausalLM.from_pretrained(tmp_path / "tuned").model.norm.weight.equal(tuned)

@@ -113,4 +113,4 @@ def _show_distilled(report: dict[str, Any]) -> None:
     show_cells([report["before"] | {"strategy": "greedy, before"}, report["teacher"][-1], *after])
     stdout.print("Gain in greedy accuracy:", GAIN.format(**report["gain"]))
     queries = report["queries_to_pay"]
-    stdout.print(f"It pays for itself after {queries:,.0f} queries." if queries else "It does not pay for itself.")
+    stdout.print(f"It pays for itself after {queries:,.0f} queries." if queries else "It is not shown to pay.")

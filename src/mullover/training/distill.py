@@ -180,10 +180,12 @@ class _Job:
             if budget >= smallest
         ]
         before, *teacher = self._test(self._solver, "greedy", [1]) + self._test(self._solver, self._strategy, budgets)
+        gain = over_questions(np.subtract(students[-1].right, before.right, dtype=float))
+        queries = queries_to_pay(sum(self._flops.values()), students[-1], [before, *teacher])
         return report | {
             "before": before.summary(),
             "teacher": [cell.summary() for cell in teacher],
             "after": [cell.summary() for cell in students],
-            "gain": over_questions(np.subtract(students[-1].right, before.right, dtype=float))._asdict(),
-            "queries_to_pay": queries_to_pay(sum(self._flops.values()), students[-1], [before, *teacher]),
+            "gain": gain._asdict(),
+            "queries_to_pay": queries if gain.low > 0 else None,
         }

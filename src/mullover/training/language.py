@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from mullover.backends.embedded.checkpoint import load_config, load_tokenizer, quiet
+from mullover.backends.embedded.checkpoint import load_tokenizer, quiet
 from mullover.backends.embedded.proposer import EmbeddedProposer, embedded
 from mullover.core.hashing import stream
 from mullover.core.solution import Solution
@@ -93,13 +93,13 @@ class LanguageObjective:
         return torch.segment_reduce(-logits.float().log_softmax(-1)[rows, targets], "mean", lengths=lengths)
 
     def save(self, folder: Path, *, merged: bool) -> None:
-        """Adapters as a PEFT folder, unless `merged`. A whole model is saved in its checkpoint's own type."""
+        """Adapters as a PEFT folder, unless `merged`. It stays in float32: bfloat16 would round most changes away."""
         with quiet():
             if self._adapted and not merged:
                 self.network.save_pretrained(folder, save_embedding_layers=False)
             else:
                 whole = self.network.merge_and_unload() if self._adapted else self.network
-                whole.to(load_config(self._name).dtype or whole.dtype).save_pretrained(folder)
+                whole.save_pretrained(folder)
             load_tokenizer(self._name).save_pretrained(folder)
 
     def _mask(self, pack: Pack) -> Tensor | dict[str, Tensor]:
