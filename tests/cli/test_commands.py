@@ -31,7 +31,7 @@ def test_solve_prints_the_documented_json(mullover, lab_model, trained, question
     result = json.loads(mullover("solve", questions[0].text, *how)[1])
     assert result.keys() >= {"answer", "solution", "confidence", "strategy", "candidates", "cost", "tree"}
     assert result["candidates"][0].keys() >= {"text", "answer", "score"}
-    assert list(result["cost"]) == ["generations", "proposer_tokens", "verifier_tokens", "flops", "seconds"]
+    assert " ".join(result["cost"]) == "generations proposer_tokens verifier_tokens flops seconds generated_tokens"
     assert all(result["cost"].values()) and result["strategy"] == "beam:width=4"
     nodes = {tuple(node["lineage"]): node["text"] for node in result["tree"]}
     paths = {"".join(nodes[lineage[:end]] for end in range(1, len(lineage) + 1)) for lineage in nodes}
