@@ -56,7 +56,7 @@ def main() -> None:
         for strategy in ("revise-beam", *PARENTS):
             budgets = [8, 16, 32] if strategy == "revise-beam" else [4, 8, 16, 32, 64, 128]
             cells = [Cell.measure(solver, questions, strategy, size) for size in budgets]
-            curves[strategy] = Curve(*np.array([[c.right, c.flops, c.generations] for c in cells]).transpose(1, 2, 0))
+            curves[strategy] = Curve.of(cells)
             print(
                 strategy,
                 *(f"{c.budget}: {np.mean(c.right):.1%} for {np.mean(c.flops):.3g};" for c in cells),

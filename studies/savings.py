@@ -9,6 +9,7 @@ disjoint sets of samples. `--paper DIR` sweeps the paper's searches into DIR, fo
 
 import argparse
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from mullover.settings import DEFAULT_BUDGET, DEFAULT_MODEL
 from mullover.strategies import BestOfN, Context, Outcome, Strategy
 from mullover.study.cells import Cell
 from mullover.study.curves import Curve, saving
+from mullover.study.findings import Findings
 from mullover.study.splits import distinct
 from mullover.study.sweep import sweep
 from mullover.training.arms import arms_for, record
@@ -74,14 +76,9 @@ def with_fewer_ingredients(solver: Solver, measure: partial, questions: list[Que
 
 
 def papers_policies(solver: Solver, questions: list[Question], out: str) -> dict[str, Curve]:
-    policies = sweep(solver, questions, out, **PAPER)["policies"]
-    fields = ("right", "flops", "generations")
-    return {
-        f"the paper's policy, {kind} bins": Curve(
-            *(np.array([row[field] for row in policy["by_question"].values()]).T for field in fields)
-        )
-        for kind, policy in policies.items()
-    }
+    sweep(solver, questions, out, **PAPER)
+    found = Findings.load(Path(out))
+    return {f"the paper's policy, {kind} bins": found.optimal(found.cells, kind) for kind in ("oracle", "predicted")}
 
 
 def main() -> None:

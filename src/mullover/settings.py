@@ -35,6 +35,10 @@ class Checked(BaseModel):
             where = [source, *(str(part) for part in problem["loc"][:1])]
             raise InputError(": ".join([*filter(None, where), problem["msg"]])) from None
 
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.of(read_json(path), str(path))
+
 
 class Versioned(Checked):
     """A file that users keep."""

@@ -12,7 +12,6 @@ from mullover.cli import options
 from mullover.cli.tables import GAIN
 from mullover.cli.terminal import as_text, stdout, working
 from mullover.core.errors import InputError
-from mullover.study.folder import write_whole
 
 if TYPE_CHECKING:
     from mullover.study.matching import Match
@@ -37,7 +36,7 @@ def flops(
 ) -> None:
     """A larger model, or more thinking for the same FLOPs? Gives the exchange rate, and from results the winner."""
     from mullover.study.findings import Findings
-    from mullover.study.matching import LARGER, RATIOS, Exchange, Larger, compare
+    from mullover.study.matching import RATIOS, Exchange, Larger, compare
 
     size, ratios = _amount(large, "--large") / _amount(small, "--small"), ratio or RATIOS
     if size <= 1 or not all(0 < value < math.inf for value in ratios):
@@ -56,7 +55,7 @@ def flops(
         if (findings := Findings.load(sweep)).difficulty is None:
             raise InputError(f"{sweep} holds a run; --sweep takes a folder that `mullover sweep` wrote")
         matches = compare(findings, larger := Larger.from_run(run, findings, exchange), ratios)
-        write_whole(sweep / LARGER, larger.model_dump_json().encode())  # for `report`
+        larger.keep_beside(findings)  # for `report`
     factors = [{"ratio": value, "budget_factor": exchange.budget_factor(value)} for value in ratios]
     if as_json:
         found = {**exchange.model_dump(), "budget_factor": factors[0]["budget_factor"], "factors": factors}

@@ -12,8 +12,7 @@ from mullover.report.chart import draw
 from mullover.report.figures import sections
 from mullover.report.sheets import write_sheet
 from mullover.study.findings import Findings
-from mullover.study.matching import LARGER, Larger, compare
-from mullover.study.sweep import SUMMARY
+from mullover.study.matching import Larger, compare
 
 PACKAGE = Path(__file__).parent.parent
 PAGE = "index.html"
@@ -22,12 +21,10 @@ MARK = '<meta name="generator" content="mullover">'
 
 def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     """Sweeps of the same questions in folders just below `folder` are compared with it, verifier by verifier."""
-    found, out = Findings.load(folder := Path(folder)), Path(out or Path(folder) / "report")
-    below = [Findings.load(path.parent) for path in sorted(folder.glob(f"*/{SUMMARY}"))]
-    others = [other for other in below if (other.fingerprints, other.model) == (found.fingerprints, found.model)]
-    larger = Larger.read(folder / LARGER) if (folder / LARGER).exists() else None
+    found, out = Findings.load(Path(folder)), Path(out or Path(folder) / "report")
+    larger = Larger.beside(found)
     matches = compare(found, larger) if larger else []
-    parts, questions = sections(found, others, larger, matches), browsable(found)
+    parts, questions = sections(found, larger, matches), browsable(found)
     charts = [chart for part in parts for chart in part.charts]
     drawings = {chart.name: draw(chart) for chart in charts}
 

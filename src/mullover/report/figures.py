@@ -1,7 +1,7 @@
 """Which figures a folder's results can fill, and their numbers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from scipy.stats import binomtest
@@ -12,6 +12,7 @@ from mullover.study.curves import Curve
 from mullover.study.findings import Findings, curves
 from mullover.study.intervals import Estimate, over_questions
 from mullover.study.matching import AS_THE_PAPER, Larger, Match, accountings
+from mullover.study.optimal import Binning
 
 GENERATIONS, FLOPS = "Generations a question", "FLOPs a question"
 REVISING = ("revise", "revise-beam", "critique")
@@ -29,12 +30,12 @@ class Section(NamedTuple):
     charts: list[Chart]
 
 
-def sections(found: Findings, others: Sequence[Findings], larger: Larger | None, matches: list[Match]) -> list[Section]:
+def sections(found: Findings, larger: Larger | None, matches: list[Match]) -> list[Section]:
     parts = {
         "Accuracy and cost": _accuracy(found),
         "A strategy for each difficulty": _optimal(found),
         "Revisions": _revisions(found),
-        "Verifiers": _verifiers(found, others),
+        "Verifiers": _verifiers(found),
         "A larger model, or more thinking?": _matched(found, larger, matches) if larger else (),
         "Confidence": _calibration(found.cells),
     }
@@ -92,7 +93,7 @@ def _optimal(found: Findings) -> Iterator[Chart]:
             continue
         plain = ["majority", "best-of-n", "auto"] if family == "search" else ["revise:chains=all", "revise:chains=1"]
         shown = {name: named.get(name) for name in plain}
-        shown |= {f"{kind} bins": found.optimal(cells, kind) for kind in ("oracle", "predicted")}
+        shown |= {f"{kind} bins": found.optimal(cells, kind) for kind in get_args(Binning)}
         caption = (
             "For each bin and budget, the best strategy is picked on half the questions and scored on the rest. "
             "Oracle bins need the gold answers; predicted bins use the verifier. As in the paper, binning is free here."
@@ -138,7 +139,7 @@ def _ratio(cell: Cell) -> float:
     return cell.budget / (len(cell.chains[0]) or cell.budget) ** 2  # with no revising, each attempt is a chain
 
 
-def _verifiers(found: Findings, others: Sequence[Findings]) -> Iterator[Chart]:
+def _verifiers(found: Findings) -> Iterator[Chart]:
     named = curves(found.cells)
     rules = {rule: named[strategy] for strategy, rule in STEP_RULES.items() if strategy in named}
     caption = "Weighted best-of-N on the same samples, by how the scores of a solution's steps become one score."
@@ -146,7 +147,7 @@ def _verifiers(found: Findings, others: Sequence[Findings]) -> Iterator[Chart]:
         "steps", "Step aggregation", caption, _points(rules if len(rules) > 1 else {}, GENERATIONS), GENERATIONS
     )
 
-    sweeps = [sweep for sweep in (found, *others) if "best-of-n" in curves(sweep.cells)]
+    sweeps = [sweep for sweep in (found, *found.others) if "best-of-n" in curves(sweep.cells)]
     kinds = [str(sweep.verifier) for sweep in sweeps]
     labels = [
         k if kinds.count(k) == 1 else f"{k} ({s.folder.resolve().name})" for k, s in zip(kinds, sweeps, strict=True)

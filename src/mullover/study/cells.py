@@ -1,11 +1,11 @@
 """One strategy at one budget, on every question of a file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from statistics import fmean
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, PlainSerializer
 
 from mullover.core.errors import InputError
 from mullover.core.question import Question
@@ -15,7 +15,14 @@ from mullover.solver import Solver
 from mullover.strategies import Strategy
 from mullover.study.intervals import over_questions
 from mullover.study.records import Record, record_of
-from mullover.study.revisions import Chains, Revisions
+from mullover.study.revisions import Revisions
+
+# Whether each attempt is right, kept as "0110": a sweep of revisions has millions.
+Chain = Annotated[
+    list[bool],
+    BeforeValidator(lambda chain: list(chain) if isinstance(chain, str) else chain),
+    PlainSerializer(lambda chain: "".join("01"[right] for right in chain)),
+]
 
 
 class Cell(Checked):
@@ -30,12 +37,8 @@ class Cell(Checked):
     flops: list[float | None]
     repeated_steps: list[int]
     very_short: list[int]
-    chains: list[Chains]  # empty for a strategy that does not revise
-    tokens: list[tuple[int, int, int]] = Field(default_factory=list)  # read, generated, and read by the verifier
-
-    @classmethod
-    def of_records(cls, records: Iterable[Record], budget: int) -> Self:
-        return cls._of_rows([_row(record) for record in records], budget)
+    chains: list[list[Chain]]  # empty for a strategy that does not revise
+    tokens: list[tuple[int, int, int]]  # read, generated, and read by the verifier
 
     @classmethod
     def measure(
@@ -49,14 +52,14 @@ class Cell(Checked):
         rows: dict[int, dict[str, Any]] = {}
 
         def grade(index: int, result: Result) -> None:
-            rows[index] = _row(record := record_of(questions[index], result, solver.task))
+            rows[index] = row_of(record := record_of(questions[index], result, solver.task))
             on_record(record)
 
         solver.attempt_all(solver.checked(questions), solver.strategy(strategy, budget), budget, grade)
-        return cls._of_rows([rows[index] for index in range(len(questions))], budget)
+        return cls.of_rows([rows[index] for index in range(len(questions))], budget)
 
     @classmethod
-    def _of_rows(cls, rows: list[dict[str, Any]], budget: int) -> Self:
+    def of_rows(cls, rows: list[dict[str, Any]], budget: int) -> Self:
         columns = {name: [row[name] for row in rows] for name in rows[0]}
         return cls.of(columns | {"strategy": rows[0]["strategy"], "budget": budget})
 
@@ -79,15 +82,15 @@ class Cell(Checked):
         return summary | ({"revisions": found} if (found := Revisions.of(self.chains).summary()) else {})
 
 
-def _row(record: Record) -> dict[str, Any]:
+def row_of(record: Record) -> dict[str, Any]:
     cost = record["cost"]
-    generated = cost.get("generated_tokens", 0)
+    generated = cost["generated_tokens"]
     return {
         "strategy": record["strategy"],
         "right": record.get("correct", False),
         "reachable": any(candidate.get("correct") for candidate in record["candidates"]),
         "chains": record.get("chains", []),
-        "confidence": record["confidence"],
+        "confidence": round(record["confidence"], 4),
         "generations": cost["generations"],
         "flops": cost["flops"],
         "tokens": (cost["proposer_tokens"] - generated, generated, cost["verifier_tokens"]),

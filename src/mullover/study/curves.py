@@ -1,11 +1,14 @@
 """Accuracy against cost, and how much one curve saves on another."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from mullover.study.intervals import Estimate
+
+if TYPE_CHECKING:
+    from mullover.study.cells import Cell
 
 SHARE_OF_GAIN = 0.9  # short of the baseline's best, so that its plateau gives nothing away
 RESAMPLES = 500
@@ -19,9 +22,19 @@ class Curve(NamedTuple):
     samples: np.ndarray
 
     @classmethod
+    def of(cls, cells: Iterable["Cell"]) -> Self:
+        """With FLOPs as the cost."""
+        return cls(*np.array([[cell.right, cell.flops, cell.generations] for cell in cells], float).transpose(1, 2, 0))
+
+    @classmethod
     def by_question(cls, histories: Iterable[np.ndarray], orders: int) -> Self:
         """From the same fields with `orders` rows for each question."""
         return cls(*(field.reshape(-1, orders, field.shape[1]).mean(1) for field in histories))
+
+    @property
+    def in_generations(self) -> Self:
+        """With the paper's unit as the cost."""
+        return self._replace(cost=self.samples)
 
     def among(self, questions: np.ndarray) -> Self:
         """For these questions alone, in the order of what they cost."""

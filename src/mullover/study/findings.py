@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from mullover.allocation.difficulty import bin_edges, place
 from mullover.core.errors import InputError
 from mullover.settings import read_json
-from mullover.study.cells import Cell
+from mullover.study.cells import Cell, row_of
 from mullover.study.curves import Curve
 from mullover.study.folder import SETTINGS
+from mullover.study.optimal import Binning, Difficulty, binned, optimal_curve
 from mullover.study.records import ANSWERS, fingerprint, read_records
-from mullover.study.sweep import CELLS, SOLUTIONS, SUMMARY, Difficulty, Sweep, paper_policies
+from mullover.study.sweep import CELLS, SOLUTIONS, SUMMARY, Sweep
 
 
 @dataclass
@@ -42,8 +42,8 @@ class Findings:
     @classmethod
     def _of_sweep(cls, folder: Path, sweep: Sweep) -> Self:
         names = [Path(str(summary.get("file"))).name for summary in sweep.cells]
-        cells = [Cell.of(read_json(path := folder / CELLS / f"{name}.json"), str(path)) for name in names]
-        difficulty = Difficulty.of(read_json(folder / CELLS / f"{Path(sweep.difficulty_file).name}.json"))
+        cells = [Cell.read(folder / CELLS / f"{name}.json") for name in names]
+        difficulty = Difficulty.read(folder / CELLS / f"{Path(sweep.difficulty_file).name}.json")
         kept = sorted(zip(cells, names, strict=True), key=lambda pair: pair[0].budget)
         solutions = {c.strategy: path for c, name in kept if (path := folder / SOLUTIONS / f"{name}.jsonl").exists()}
         found = cls(folder, sweep.model, cells, sweep.fingerprints, solutions, verifier=sweep.verifier)
@@ -53,21 +53,20 @@ class Findings:
     @classmethod
     def _of_run(cls, folder: Path) -> Self:
         path = folder / ANSWERS
-        asked = [(fingerprint(record["question"]), "correct" in record) for record in read_records(path)]
-        if not asked:
+        rows = [(fingerprint(record["question"]), "correct" in record, row_of(record)) for record in read_records(path)]
+        if not rows:
             raise InputError(f"{path} holds no answer yet")
-        graded = any(has_gold for _, has_gold in asked)
-        records = (record for record in read_records(path) if "correct" in record or not graded)
-        cell = Cell.of_records(records, read_json(folder / SETTINGS).get("budget", 1))
-        fingerprints = [name for name, has_gold in asked if has_gold or not graded]
-        return cls(folder, None, [cell], fingerprints, {cell.strategy: path}, graded)
+        graded = any(has_gold for _, has_gold, _ in rows)
+        kept = [(name, row) for name, has_gold, row in rows if has_gold or not graded]
+        cell = Cell.of_rows([row for _, row in kept], read_json(folder / SETTINGS).get("budget", 1))
+        return cls(folder, None, [cell], [name for name, _ in kept], {cell.strategy: path}, graded)
 
     @cached_property
     def bins(self) -> dict[str, np.ndarray]:
         """Which questions are in each of the oracle's bins, easiest first."""
         if self.difficulty is None:
             return {}
-        numbers = place(ease := np.array(self.difficulty.oracle), bin_edges(ease))
+        numbers = binned(self.difficulty.oracle)
         return {f"bin {number}": numbers == number for number in np.unique(numbers)}
 
     @property
@@ -78,21 +77,27 @@ class Findings:
         parts = {"easy": bins[:half], "medium": bins[half:-1], "hard": bins[-1:]} if len(bins) > 1 else {}
         return {name: np.any(part, 0) for name, part in parts.items() if part}
 
-    def optimal(self, cells: Iterable[Cell], kind: str, *, charged: bool = False) -> Curve | None:
-        """The paper's policy over these cells, with `oracle` or `predicted` bins."""
-        policy = self.difficulty and paper_policies(list(cells), self.difficulty, np.array(self.first_fold)).get(kind)
-        if not (policy and self.difficulty):
+    def optimal(self, cells: Iterable[Cell], kind: Binning, *, charged: bool = False) -> Curve | None:
+        """The paper's policy over these cells."""
+        if self.difficulty is None or (bins := self.difficulty.bins(kind)) is None:
             return None
-        columns = [[found["right"], found["flops"], found["generations"]] for found in policy["by_question"].values()]
-        right, flops, generations = np.array(columns, float).transpose(1, 2, 0)
-        if charged:
-            flops, generations = flops + np.c_[self.difficulty.flops[kind]], generations + self.difficulty.samples
-        return Curve(right, flops, generations)
+        curve = optimal_curve(cells, bins, self.first_fold)
+        return self.difficulty.charged(curve, kind) if curve and charged else curve
+
+    def right(self, strategy: str) -> dict[int, np.ndarray]:
+        """For each budget that it ran at, from the smallest: 1 where a question's answer is right."""
+        return {cell.budget: np.array(cell.right, float) for cell in self.cells if cell.strategy == strategy}
+
+    @cached_property
+    def others(self) -> list[Self]:
+        """Sweeps of the same model and questions, in the folders just below."""
+        below = [self.load(path.parent) for path in sorted(self.folder.glob(f"*/{SUMMARY}"))]
+        return [other for other in below if (other.fingerprints, other.model) == (self.fingerprints, self.model)]
 
 
 def curves(cells: Iterable[Cell]) -> dict[str, Curve]:
-    """For each strategy: accuracy, FLOPs and generations, over its budgets."""
-    columns: dict[str, list] = {}
+    """For each strategy, over its budgets."""
+    named: dict[str, list[Cell]] = {}
     for cell in cells:
-        columns.setdefault(cell.strategy, []).append([cell.right, cell.flops, cell.generations])
-    return {name: Curve(*np.array(found, float).transpose(1, 2, 0)) for name, found in columns.items()}
+        named.setdefault(cell.strategy, []).append(cell)
+    return {name: Curve.of(own) for name, own in named.items()}

@@ -11,6 +11,7 @@ from mullover.core.errors import InputError
 from mullover.settings import Checked, Versioned
 from mullover.study.curves import Curve, cost_at
 from mullover.study.findings import Findings, curves
+from mullover.study.folder import write_whole
 from mullover.study.intervals import Estimate, over_questions
 
 LARGER = "larger.json"  # in the small model's sweep
@@ -54,6 +55,13 @@ class Larger(Versioned):
         order = [places[name] for name in sweep.fingerprints]
         return cls.of({"exchange": exchange, **{n: [getattr(greedy, n)[i] for i in order] for n in ("right", "flops")}})
 
+    def keep_beside(self, sweep: Findings) -> None:
+        write_whole(sweep.folder / LARGER, self.model_dump_json().encode())
+
+    @classmethod
+    def beside(cls, sweep: Findings) -> Self | None:
+        return cls.read(path) if (path := sweep.folder / LARGER).exists() else None
+
 
 class Match(NamedTuple):
     accounting: str
@@ -80,7 +88,7 @@ def accountings(sweep: Findings) -> dict[str, Curve]:
     """The small model's curves. The paper's cost is generations, with its oracle bins free; the others' is FLOPs."""
     free = sweep.optimal(sweep.cells, "oracle")
     found = {
-        AS_THE_PAPER: free and free._replace(cost=free.samples),
+        AS_THE_PAPER: free and free.in_generations,
         ALL_CHARGED: sweep.optimal(sweep.cells, "predicted", charged=True),
         AUTO: curves(sweep.cells).get("auto"),
     }

@@ -1,27 +1,21 @@
-"""Strategies by budgets, and the paper's compute-optimal policy over them."""
+"""Strategies by budgets, into a folder that keeps each finished cell."""
 
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import fmean
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-
-from mullover.allocation.difficulty import best_strategies, bin_edges, place, two_fold_choices
-from mullover.core.concurrency import together
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
-from mullover.core.ledger import Ledger
 from mullover.core.question import Question
-from mullover.core.solution import Solution
 from mullover.settings import Checked, Progress, Versioned
 from mullover.solver import Solver, check_budget
 from mullover.strategies import Strategy, needs, parse_strategy, strategy_name
-from mullover.study.cells import Cell, require_golds, summarise
+from mullover.study.cells import Cell, require_golds
 from mullover.study.folder import claim, contents, pin_settings, write_whole
+from mullover.study.optimal import Difficulty, describe_policies
 from mullover.study.records import Record, fingerprint
 from mullover.study.splits import split_questions
 
@@ -29,39 +23,6 @@ SUMMARY, CELLS, SOLUTIONS = "sweep.json", "cells", "solutions"  # only the last 
 BROWSED_BUDGET = 16  # the largest whose solutions are kept for the report
 Entry = str | Strategy | tuple[str | Strategy, Sequence[int]]
 C = TypeVar("C", bound=Checked)
-
-
-class Difficulty(Checked):
-    """For each question, from samples of their own that no strategy is scored on."""
-
-    samples: int
-    oracle: list[float]  # pass@1
-    predicted: list[float] | None  # the verifier's mean final score
-    flops: dict[str, list[float]]  # what each kind of estimate adds, once the question has been read
-
-    @classmethod
-    def measure(
-        cls, solver: Solver, questions: Sequence[Question], samples: int, on_question: Callable[[], None]
-    ) -> Self:
-        texts, found = solver.checked(questions), dict[int, tuple[float, ...]]()
-
-        async def estimate(index: int) -> None:
-            text, scored, unscored = texts[index], Ledger(), Ledger()
-            context = solver.context(text, scored, "difficulty")
-            drawn = await together(map(context.scored_sample, range(samples)))
-            rate = fmean(solver.task.is_right(questions[index].gold or "", sample.answer) for sample in drawn)
-            solver.proposer.charge(text, Solution(), unscored)
-            prompt = unscored.total().flops or 0
-            for sample in drawn:
-                solver.proposer.charge(text, sample, unscored)
-            costs = [(ledger.total().flops or 0) - prompt for ledger in (unscored, scored)]
-            found[index] = rate, fmean(sample.score or 0 for sample in drawn), *costs
-            on_question()
-
-        solver.each(range(len(texts)), estimate, rows=samples)
-        oracle, predicted, *costs = map(list, zip(*(found[index] for index in range(len(texts))), strict=True))
-        flops = dict(zip(("oracle", "predicted"), costs, strict=True))
-        return cls(samples=samples, oracle=oracle, predicted=predicted if solver.verifier else None, flops=flops)
 
 
 class Sweep(Versioned):
@@ -91,65 +52,41 @@ def sweep(
 
     A strategy that is paired with budgets of its own runs at those.
     """
-    require_golds(questions)
-    if not solver.counts_flops:
-        raise InputError("a sweep compares FLOPs, and the server does not tell its model's size; pass --parameters")
-    check_budget(difficulty_samples, "--difficulty-samples")
-    folds = split_questions(questions, {"first": 1, "second": 1}, solver.settings.seed)
-    if not all(folds.values()):
-        raise InputError("a sweep needs enough distinct questions for two folds")
-    grid = _grid(solver, strategies, budgets)
-
-    folder = Path(out)
+    first_fold = check_sweep(solver, questions, difficulty_samples)
+    grid, folder = _grid(solver, strategies, budgets), Path(out)
     with claim(folder, (SUMMARY, CELLS, SOLUTIONS)):
-        settings = {**solver.describe(), "questions": contents(questions)}
-        pin_settings(folder, "sweep", settings, started=any(folder.glob(f"{CELLS}/*.json")))
-        for part in (CELLS, SOLUTIONS):
-            (folder / part).mkdir(exist_ok=True)
-
-        def kept(kind: type[C], stage: str, key: str, measure: Callable[..., C]) -> C:
-            path, done = folder / CELLS / f"{key}.json", count(1)
-            if not path.exists():
-                on_progress(stage, 0, len(questions))
-                made = measure(lambda *_: on_progress(stage, next(done), len(questions)))
-                write_whole(path, made.model_dump_json().encode())
-            return kind.model_validate_json(path.read_bytes())
-
-        def measure(key: str, on_question: Callable[[], None]) -> Cell:
-            (strategy, budget), lines = grid[key], list[str]()
-
-            def note(record: Record) -> None:
-                lines.extend([json.dumps(record) + "\n"] if budget <= BROWSED_BUDGET else [])
-                on_question()
-
-            cell = Cell.measure(solver, questions, strategy, budget, note)
-            if lines:
-                write_whole(folder / SOLUTIONS / f"{key}.jsonl", "".join(lines).encode())
-            return cell
-
-        estimate = digest((difficulty_samples, solver.identify(None)))
-        difficulty = kept(
-            Difficulty, "Difficulty", estimate, partial(Difficulty.measure, solver, questions, difficulty_samples)
+        shelf, estimate = (
+            _Shelf(solver, questions, folder, on_progress),
+            digest((difficulty_samples, solver.identify(None))),
         )
+        difficulty = shelf.difficulty(estimate, difficulty_samples)
         # Largest first, and scored before unscored: a sample is then scored while its states are still cached.
         order = sorted(grid, key=lambda key: (not needs(grid[key][0], "verifier"), -grid[key][1]))
-        made = {
-            key: kept(Cell, f"{strategy_name(grid[key][0])} at {grid[key][1]}", key, partial(measure, key))
-            for key in order
-        }
-        first = set(folds["first"])
+        cells = {key: shelf.cell(key, *grid[key]) for key in order}
         found = Sweep(
             model=solver.settings.model,
             verifier=solver.verifier_name,
             fingerprints=[fingerprint(question.text) for question in questions],
-            first_fold=[question in first for question in questions],
+            first_fold=first_fold,
             difficulty_file=estimate,
             questions=len(questions),
-            cells=[made[key].summary() | {"file": key} for key in grid],
-            policies=paper_policies([made[key] for key in grid], difficulty, np.array([q in first for q in questions])),
+            cells=[cells[key].summary() | {"file": key} for key in grid],
+            policies=describe_policies([cells[key] for key in grid], difficulty, first_fold),
         )
         write_whole(folder / SUMMARY, found.model_dump_json().encode())
     return found.model_dump(mode="json")
+
+
+def check_sweep(solver: Solver, questions: Sequence[Question], difficulty_samples: int) -> list[bool]:
+    """Refuse what cannot be swept. Returns which questions are in the first of two folds."""
+    require_golds(questions)
+    if not solver.counts_flops:
+        raise InputError("a sweep compares FLOPs, and the server does not tell its model's size; pass --parameters")
+    check_budget(difficulty_samples, "--difficulty-samples")
+    first, second = map(set, split_questions(questions, {"first": 1, "second": 1}, solver.settings.seed).values())
+    if not first or not second:
+        raise InputError("a sweep needs enough distinct questions for two folds")
+    return [question in first for question in questions]
 
 
 def _grid(solver: Solver, strategies: Sequence[Entry], budgets: Sequence[int]) -> dict[str, tuple[Strategy, int]]:
@@ -167,28 +104,39 @@ def _grid(solver: Solver, strategies: Sequence[Entry], budgets: Sequence[int]) -
     return grid
 
 
-def paper_policies(cells: Sequence[Cell], difficulty: Difficulty, first_fold: np.ndarray) -> dict[str, Any]:
-    """For oracle and for predicted bins: the edges, the strategy for each bin and budget, and the two-fold scores."""
-    policies: dict[str, Any] = {}
-    # `auto` is a policy itself, and the paper's is there to be compared with it.
-    cells = [cell for cell in cells if cell.method != "auto"]
-    for kind, ease in {"oracle": difficulty.oracle, "predicted": difficulty.predicted}.items():
-        if ease is None or not cells:
-            continue
-        bins = place(np.array(ease), edges := bin_edges(np.array(ease)))
-        policy = policies[kind] = {"edges": edges, "bins": bins.tolist(), "free": [], "charged": []}
-        policy |= {"choices": {}, "by_question": {}}
-        for budget in sorted({cell.budget for cell in cells}):
-            options = [cell for cell in cells if cell.budget == budget]
-            table = np.array([[cell.right, cell.generations, cell.flops] for cell in options]).transpose(1, 2, 0)
-            choices = two_fold_choices(table[0], table[2], bins, first_fold)
-            right, generations, flops = table[:, np.arange(len(bins)), choices]
-            scored = {"right": right, "generations": generations, "flops": flops}
-            policy["by_question"][str(budget)] = {field: values.tolist() for field, values in scored.items()}
-            name = f"compute-optimal, {kind} bins"
-            policy["free"].append(summarise(name, budget, right, generations, flops))
-            charged = generations + difficulty.samples, flops + difficulty.flops[kind]
-            policy["charged"].append(summarise(f"{name}, estimate charged", budget, right, *charged))
-            overall = best_strategies(table[0], table[2], bins)[1 : len(edges) + 2]
-            policy["choices"][str(budget)] = [options[index].strategy for index in overall]
-    return policies
+class _Shelf:
+    """Measures what a folder does not hold yet."""
+
+    def __init__(self, solver: Solver, questions: Sequence[Question], folder: Path, on_progress: Progress) -> None:
+        self._solver, self._questions, self._folder, self._on_progress = solver, questions, folder, on_progress
+        settings = {**solver.describe(), "questions": contents(questions)}
+        pin_settings(folder, "sweep", settings, started=any(folder.glob(f"{CELLS}/*.json")))
+        for part in (CELLS, SOLUTIONS):
+            (folder / part).mkdir(exist_ok=True)
+
+    def difficulty(self, key: str, samples: int) -> Difficulty:
+        return self._kept(
+            Difficulty, key, "Difficulty", partial(Difficulty.measure, self._solver, self._questions, samples)
+        )
+
+    def cell(self, key: str, strategy: Strategy, budget: int) -> Cell:
+        def measure(on_question: Callable[[], None]) -> Cell:
+            lines: list[str] = []
+
+            def note(record: Record) -> None:
+                lines.extend([json.dumps(record) + "\n"] if budget <= BROWSED_BUDGET else [])
+                on_question()
+
+            cell = Cell.measure(self._solver, self._questions, strategy, budget, note)
+            if lines:
+                write_whole(self._folder / SOLUTIONS / f"{key}.jsonl", "".join(lines).encode())
+            return cell
+
+        return self._kept(Cell, key, f"{strategy_name(strategy)} at {budget}", measure)
+
+    def _kept(self, kind: type[C], key: str, stage: str, measure: Callable[[Callable[[], None]], C]) -> C:
+        path, done, total = self._folder / CELLS / f"{key}.json", count(1), len(self._questions)
+        if not path.exists():
+            self._on_progress(stage, 0, total)
+            write_whole(path, measure(lambda: self._on_progress(stage, next(done), total)).model_dump_json().encode())
+        return kind.read(path)
