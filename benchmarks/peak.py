@@ -1,12 +1,13 @@
 """The best float32 matrix-multiply rate that this machine shows, over the kernels that torch offers."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from benchmarks.workload import timed
-from mullover.backends.embedded.packing import HalfStoredLinear, ReorderedLinear
+from mullover.backends.embedded.packing import HalfStoredLinear
 
 SIZES = {"cpu": (512, 1024, 2048), "cuda": (4096, 8192)}
 REPEATS = 5
@@ -24,14 +25,15 @@ def peak_flops(device: str) -> tuple[float, str]:
     return max(rates)
 
 
-def _kernels(linear: nn.Linear) -> dict[str, nn.Module]:
-    kernels: dict[str, nn.Module] = {"plain": linear}
+def _kernels(linear: nn.Linear) -> dict[str, Callable]:
+    kernels: dict[str, Callable] = {"plain": linear}
     if linear.weight.is_cpu and torch.backends.mkldnn.is_available():
-        kernels["prepacked by oneDNN"] = ReorderedLinear(linear.weight)
+        packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 64)
+        kernels["prepacked by oneDNN"] = lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")
     if linear.weight.is_cpu and "fbgemm" in torch.backends.quantized.supported_engines:
         kernels["prepacked by FBGEMM"] = HalfStoredLinear(linear.weight)
     return kernels
 
 
-def _multiply(kernel: nn.Module, inputs: Tensor) -> float:
+def _multiply(kernel: Callable, inputs: Tensor) -> float:
     return kernel(inputs)[0, 0].item()  # reading a value waits for a GPU

@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--policy")
     parser.add_argument("--store", help="by default, one in DIR")
     parser.add_argument("--samples", type=int, default=16)
+    parser.add_argument("--budget", type=int, default=8, help="auto's largest")
     parser.add_argument("--max-tokens", type=int, default=512)
     parser.add_argument("--limit", type=int, default=100)
     arguments = parser.parse_args()
@@ -86,7 +87,7 @@ def main() -> None:
     how = {"policy": arguments.policy, "store": arguments.store or arguments.out / SAMPLES}
     with Solver(base_url=arguments.url, max_tokens=arguments.max_tokens, **how) as solver:
         curves = {"its-hub": asyncio.run(its_hub(solver, questions, budgets, arguments.out))}
-        curves["auto"] = auto(solver, questions, budgets)
+        curves["auto"] = auto(solver, questions, [budget for budget in budgets if budget <= arguments.budget])
     for name, curve in curves.items():
         print(name, *(f"{point['accuracy']:.1%} for {point['tokens']:.0f};" for point in curve.points()))
     found = saving(*curves.values())

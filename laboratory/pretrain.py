@@ -3,7 +3,7 @@
 import argparse
 import logging
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -32,6 +32,7 @@ class Recipe:
 
 
 FULL = Recipe(layers=3, width=96, top_level=max(LEVELS), steps=2800, lines_per_batch=96, learning_rate=4e-3)
+LARGE = replace(FULL, layers=5, width=288)  # 14 times the parameters, and the very same batches
 SMALL = Recipe(layers=2, width=64, top_level=2, steps=700, lines_per_batch=64, learning_rate=8e-3)
 
 

@@ -31,7 +31,7 @@ def write_solution(problem: Problem, rng: random.Random | None = None) -> str:
 
 def sound_lines(problem: Problem, solution: str) -> int:
     """How many of a solution's lines come before its first slip: all of them if it has none."""
-    pairs = list(zip(solution.split("\n"), write_solution(problem).split("\n"), strict=True))
+    pairs = list(zip(solution.split("\n"), write_solution(problem).split("\n"), strict=False))
     return next((index for index, (written, right) in enumerate(pairs) if written != right), len(pairs))
 
 

@@ -39,9 +39,7 @@ class Wiring:
     def verifier(self, source: VerifierSource, url: str | Sequence[str] | None = None) -> Verifier:
         if not isinstance(source, str | Path):
             return stored_verifier(source if isinstance(source, Verifier) else FunctionVerifier(source), self.store)
-        if url:
-            if (Path(source) / CARD).exists():
-                raise InputError("--verifier-url is for a public PRM; a verifier that mullover trained runs here")
+        if url and not is_trained(source):
             from mullover.verifiers.served import ServedPrm
 
             self.closers.append((served := ServedPrm(str(source), url, self.backend.settings)).aclose)
@@ -92,11 +90,16 @@ class Wiring:
         return self.cluster.spread(port, build, parent) if self.cluster else port
 
 
+def is_trained(source: VerifierSource | None) -> bool:
+    """Whether it is a folder that mullover wrote."""
+    return isinstance(source, str | Path) and (Path(source) / CARD).exists()
+
+
 def name_of(source: VerifierSource) -> str:
     """For a report: a trained verifier's kind, and otherwise its own name."""
     if not isinstance(source, str | Path):
         return getattr(source, "__name__", type(source).__name__)
-    if (Path(source) / CARD).exists():
+    if is_trained(source):
         return {"head": "value head", "prm": "PRM", "orm": "ORM"}[Card.load(Path(source)).kind]
     return Path(source).name
 

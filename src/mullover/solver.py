@@ -24,7 +24,7 @@ from mullover.core.naming import recognise
 from mullover.core.ports import Proposer, Reviser
 from mullover.core.question import Question
 from mullover.core.solution import Solution
-from mullover.equipment import VerifierSource, Wiring, name_of
+from mullover.equipment import VERIFIER, VerifierSource, Wiring, is_trained, name_of
 from mullover.loop import BackgroundLoop
 from mullover.result import Result
 from mullover.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
@@ -69,6 +69,10 @@ class Solver:
     ) -> None:
         if model == "":
             raise InputError("the model's name is empty")
+        if verifier_url and verifier is None and policy is None:
+            raise InputError("--verifier-url needs --verifier, to name the PRM that is served there")
+        if verifier_url and is_trained(Path(policy, VERIFIER) if policy else verifier):
+            raise InputError("--verifier-url is for a public PRM; a verifier that mullover trained runs here")
         asked, task = Settings.of({"model": str(model or ""), **settings}), load_task(task)
         self._loop, self._resources = BackgroundLoop(), ExitStack()
         closers: Closers = []
@@ -76,7 +80,7 @@ class Solver:
         # On the thread that will run the models: OpenMP gives each thread that uses it a team, and two teams are slow.
         self.backend = backend = self._loop.run(_opened(asked, task, closers))
         self.settings, self.task = backend.settings, backend.task
-        self.free_rows, self.counts_flops = backend.free_rows, backend.counts_flops
+        self.free_rows, self.counts_flops = backend.free_rows, backend.parameters is not None
         self.store = None if store is None else self._resources.enter_context(closing(Store(store)))
         self.wiring = Wiring(backend, self.store, self._start_workers(workers, ray_address, task), closers)
         self.proposer, self._verifier_url = self.wiring.proposer(), verifier_url
@@ -87,7 +91,7 @@ class Solver:
             larger = asked.for_another(str(fallback or ""), fallback_url, fallback_parameters)
             second = self._loop.run(_opened(larger, task, closers, beside=backend))
             self.fallback = Fallback(stored_proposer(second, self.store), second.task)
-            self.counts_flops &= second.counts_flops
+            self.counts_flops &= second.parameters is not None
 
     def _start_workers(self, workers: int | None, address: str | None, task: Task) -> "Cluster | None":
         if workers is None and address is None:
@@ -108,8 +112,6 @@ class Solver:
         reviser: str | Path | None = None,
     ) -> None:
         """Change the verifier, or take a fitted policy with all that it was fitted on. A loaded reviser stays."""
-        if self._verifier_url and verifier is None and policy is None:
-            raise InputError("--verifier-url needs --verifier, to name the PRM that is served there")
         source, fitted, reviser = self.wiring.resolve(verifier, policy, reviser)
         load = partial(self.wiring.verifier, url=self._verifier_url)
         self.verifier = None if source is None else self.between_passes(partial(load, source))
@@ -167,10 +169,10 @@ class Solver:
         other.fallback = self.fallback and self.fallback._replace(proposer=self.fallback.proposer.at(**changes))
         return other
 
-    def with_model(self, model: str | Path) -> "Solver":
+    def with_model(self, model: str | Path, base_url: Urls = None, parameters: float | None = None) -> "Solver":
         """A new solver with the same task, settings and store."""
-        settings = self.settings.model_dump(exclude={"model"})
-        return Solver(model, task=self.task, store=self.store.path if self.store else None, **settings)
+        settings = self.settings.for_another(str(model), base_url, parameters).model_dump()
+        return Solver(task=self.task, store=self.store.path if self.store else None, **settings)
 
     def describe(self) -> dict[str, Any]:
         """All that decides this solver's samples and their answers."""
@@ -194,7 +196,7 @@ class Solver:
                     self.fallback.proposer.check(text)
             except InputError as error:
                 name = question.id if isinstance(question, Question) else len(texts) + 1
-                raise InputError(f"question {name}: {error}") from None
+                raise type(error)(f"question {name}: {error}") from None
             texts.append(text)
         return texts
 

@@ -68,7 +68,7 @@ class StandIn:
         pages = {"/v1/chat/completions": self.chat, "/v1/completions": self.completion, "/tokenize": self.tokenize}
         pages |= {"/detokenize": self.detokenize, "/pooling": self.pooling, "/v1/score": self.scoring}
         routes = [Route(path, self.guarded(page), methods=["POST"]) for path, page in pages.items()]
-        self.app = Starlette(routes=[Route("/v1/models", self.cards), *routes])
+        self.app = Starlette(routes=[Route("/v1/models", self.cards), Route("/openapi.json", self.pages), *routes])
 
     def conform(self, name, value):
         return conform(self.kind, name, value) if self.kind in ("vllm", "sglang") else value
@@ -78,6 +78,9 @@ class StandIn:
         return JSONResponse(
             {"data": [self.conform("ModelCard", {"id": m, "owned_by": self.kind}) for m in self.models]}
         )
+
+    async def pages(self, request):
+        return JSONResponse({"paths": {"/load_model": {}} if self.kind == "transformers" else {}})
 
     def guarded(self, page):
         async def handle(request):
@@ -123,6 +126,8 @@ class StandIn:
             return JSONResponse({"error": {"message": "later"}}, int(fault), {"Retry-After": self.retry_after})
         if fault == "stall":
             await asyncio.Event().wait()
+        if fault == "garbled":  # in llama.cpp's words
+            return JSONResponse({"error": {"message": "Failed to parse input at pos 7"}}, 500)
         if isinstance(reply := await page(body), Response):
             return reply
         if fault == "too few" and "choices" in reply:

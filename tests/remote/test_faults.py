@@ -56,6 +56,19 @@ def test_a_server_that_never_counts_is_soon_not_asked_twice():
         assert (len(server.bodies), result.answer, result.cost.generated_tokens) == (4, "4", 16)
 
 
+def test_a_garbled_sample_is_drawn_again_with_another_seed():
+    with stand_in(FOUR, faults=["garbled"], rate=0) as server, Solver(base_url=server.url) as solver:
+        server.rate = 0.3
+        result = solver.solve("2+2?", budget=8, strategy="majority")
+    assert [candidate.answer for candidate in result.candidates] == ["4"] * 8
+    assert len({body["seed"] for body in server.bodies}) == 8 + server.injected["garbled"] > 8
+
+
+def test_a_server_that_will_not_sample_is_refused():
+    with stand_in(FOUR, "transformers") as server, pytest.raises(InputError, match="continuous-batching"):
+        Solver(base_url=server.url)
+
+
 def test_retry_after_holds_back_every_request():
     with stand_in(FOUR, faults=["429"], rate=1) as server, Solver(base_url=server.url, concurrency=1) as solver:
         server.retry_after = "0.6"

@@ -1,6 +1,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx2
 import openai
@@ -104,11 +105,23 @@ def test_leaving_frees_the_embedded_engine(served, solver, questions):
         assert metric(client, "mullover_requests_total", status="499") == 1
 
 
-def test_the_command_serves():
-    with stand_in(reciting("The answer is 4.")) as server:
-        with running(sys.executable, "-m", "mullover", "serve", "--base-url", server.url, "--budget", 2) as (
-            address,
-            _,
-        ):
-            found = httpx2.post(f"{address}/v1/chat/completions", json=SUM).json()
+def test_a_busy_upstream_is_a_429_and_a_failing_one_a_502(served, monkeypatch):
+    monkeypatch.setattr("mullover.backends.remote.client.FIRST_WAIT", 0.002)
+    with stand_in(reciting("4"), rate=1) as server, Solver(base_url=server.url) as solver, served(solver) as client:
+        for fault, status in {"429": 429, "500": 502}.items():
+            server.faults = [fault]
+            assert post(client, json=SUM | {"budget": 1}).status_code == status
+
+
+def test_the_command_serves_and_tells_its_clients_when_it_stops():
+    command = [sys.executable, "-m", "mullover", "serve", "--budget", 2]
+    with stand_in(reciting("The answer is 4."), rate=1) as server, ThreadPoolExecutor() as pool:
+        with running(*command, "--base-url", server.url) as (address, process):
+            ask = partial(httpx2.post, f"{address}/v1/chat/completions", json=SUM, timeout=60)
+            found = ask().json()
+            server.faults = ["stall"]
+            waiting = pool.submit(ask)
+            wait_until(lambda: server.in_hand)
+            process.terminate()
+            assert waiting.result().status_code == 503
     assert (found["model"], found["mullover"]["answer"], found["mullover"]["cost"]["generations"]) == ("toy", "4", 2)

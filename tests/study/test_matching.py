@@ -46,7 +46,8 @@ def test_bad_numbers_are_refused(mullover, more):
 def test_who_wins_by_difficulty_and_ratio():
     """The small model solves easy questions from budget 16 on, and hard ones never. A generation is 10 FLOPs."""
     easy, zeros = (np.arange(SIZE) < SIZE // 2).tolist(), [0] * SIZE
-    unused = {"reachable": easy, "confidence": zeros, "repeated_steps": zeros, "very_short": zeros, "chains": []}
+    unused = {"reachable": easy, "confidence": zeros, "repeated_steps": zeros, "very_short": zeros}
+    unused |= {"chains": [], "tokens": []}
     cells = [
         Cell(
             strategy="s",

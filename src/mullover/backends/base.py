@@ -26,7 +26,7 @@ class Backend(ABC):
     precision: str
     template: str  # the prompt, with a placeholder for the question
     free_rows: int  # so many samples at once cost no more than one
-    counts_flops = True
+    parameters: float | None  # that a token meets; None where a server does not tell
     revises = False
 
     @property

@@ -7,7 +7,7 @@ from functools import partial
 
 import typer
 
-from mullover.cli import conclude, run, serve, solve, study, train
+from mullover.cli import conclude, reproduce, run, serve, solve, study, train
 from mullover.cli.terminal import as_text
 from mullover.core.errors import InputError, ServerError
 
@@ -21,6 +21,7 @@ app.command()(run.run)
 app.command()(study.fit)
 app.command()(serve.serve)
 app.command()(study.sweep)
+app.command()(reproduce.reproduce)
 app.command()(study.replay)
 app.command()(conclude.flops)
 app.command()(conclude.report)

@@ -2,6 +2,10 @@ class InputError(ValueError):
     """Something the user can put right. The message is one line that names the cause."""
 
 
+class TooLong(InputError):
+    """A prompt does not fit in the model's context."""
+
+
 class ServerError(RuntimeError):
     """A server or a worker kept failing. The message is one line, and the same call may succeed later."""
 

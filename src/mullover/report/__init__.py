@@ -11,6 +11,7 @@ from mullover.report.browser import browsable
 from mullover.report.chart import draw
 from mullover.report.figures import sections
 from mullover.report.sheets import write_sheet
+from mullover.study.claims import claims
 from mullover.study.findings import Findings
 from mullover.study.matching import Larger, compare
 
@@ -25,6 +26,7 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     larger = Larger.beside(found)
     matches = compare(found, larger) if larger else []
     parts, questions = sections(found, larger, matches), browsable(found)
+    tested = [claim for claim in claims(found, matches) if claim.estimate] if found.difficulty else []
     charts = [chart for part in parts for chart in part.charts]
     drawings = {chart.name: draw(chart) for chart in charts}
 
@@ -32,7 +34,7 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     templates.filters["asset"] = lambda name: re.sub(
         r"(?m)^(import .*|export )", "", (PACKAGE / name).read_text("utf-8")
     )
-    shown = {"advice": advice(found, matches), "sections": parts, "questions": questions}
+    shown = {"advice": advice(found, matches), "sections": parts, "questions": questions, "claims": tested}
     inline = {name: svg[svg.index("<svg") :] for name, svg in drawings.items()}
     page = templates.get_template("report/page/index.html").render(found=found, drawings=inline, **shown)
     try:
@@ -43,6 +45,9 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
         for chart in charts:
             (out / f"{chart.name}.svg").write_text(drawings[chart.name], "utf-8")
             write_sheet(out / f"{chart.name}.csv", chart.rows())
+        if tested:
+            rows = ({"claim": c.text, "verdict": c.verdict, "measured": c.figure, "holds if": c.test} for c in tested)
+            write_sheet(out / "claims.csv", rows)
         if questions:
             write_sheet(out / "questions.csv", (row for question in questions for row in question.rows()))
     except OSError as error:

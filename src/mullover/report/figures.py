@@ -9,14 +9,20 @@ from scipy.stats import binomtest
 from mullover.report.chart import Chart, Point
 from mullover.study.cells import Cell
 from mullover.study.curves import Curve
-from mullover.study.findings import Findings, curves
+from mullover.study.findings import REVISING, Findings, curves
 from mullover.study.intervals import Estimate, over_questions
 from mullover.study.matching import AS_THE_PAPER, Larger, Match, accountings
 from mullover.study.optimal import Binning
 
 GENERATIONS, FLOPS = "Generations a question", "FLOPs a question"
-REVISING = ("revise", "revise-beam", "critique")
 STEP_RULES = {"best-of-n": "last step", "best-of-n:steps=min": "minimum", "best-of-n:steps=product": "product"}
+SELECTIONS = {
+    "revise:chains=1": "sequential, verifier",
+    "revise:chains=all": "parallel, verifier",
+    "revise:chains=1,select=majority": "sequential, vote",
+    "revise:chains=all,select=majority": "parallel, vote",
+    "revise:chains=1,judge=base": "sequential, the base model's verifier",
+}
 TOKENS = ("read by the model", "written by the model", "read by the verifier")
 CONFIDENCE_BINS, FEWEST_IN_A_BIN = 5, 5
 PAPERS_BUDGET = 128  # of its ratio by difficulty
@@ -84,11 +90,7 @@ def _accuracy(found: Findings) -> Iterator[Chart]:
 
 def _optimal(found: Findings) -> Iterator[Chart]:
     named = curves(found.cells)
-    families = {
-        "search": [cell for cell in _headline(found.cells) if cell.method not in (*REVISING, "auto")],
-        "revisions": [cell for cell in found.cells if cell.method == "revise"],
-    }
-    for family, cells in families.items():
+    for family, cells in {"search": found.searches, "revisions": found.ratios}.items():
         if len({cell.strategy for cell in cells}) < 2:
             continue
         plain = ["majority", "best-of-n", "auto"] if family == "search" else ["revise:chains=all", "revise:chains=1"]
@@ -113,7 +115,18 @@ def _revisions(found: Findings) -> Iterator[Chart]:
     caption = "The share of attempts that are right at each place in the longest chains, with nothing selected."
     yield Chart("revisions", "Pass@1 along a chain of revisions", caption, points, "Attempt", "Pass@1", "steps")
 
-    ratios = {(c.budget, _ratio(c)): c for c in found.cells if c.method == "revise" and "," not in c.strategy}
+    named = curves(found.cells)
+    ends = {label: named[strategy] for strategy, label in SELECTIONS.items() if strategy in named}
+    caption = "One chain against parallel attempts, by how the answer is picked. The verifier is the reviser's own."
+    yield Chart(
+        "selection",
+        "Picking among revisions",
+        caption,
+        _points(ends if len(ends) > 1 else {}, GENERATIONS),
+        GENERATIONS,
+    )
+
+    ratios = {(c.budget, _ratio(c)): c for c in found.ratios}
     budgets = [budget for budget in {budget for budget, _ in ratios} if sum(b == budget for b, _ in ratios) > 1]
     axis, caption = (
         "Attempts in a chain, over the number of chains",

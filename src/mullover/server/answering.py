@@ -12,7 +12,7 @@ from mullover.answers.prompt import PLAIN_STOP
 from mullover.backends.remote.proposer import RemoteProposer
 from mullover.core.concurrency import together
 from mullover.core.conversation import Conversation
-from mullover.core.errors import InputError
+from mullover.core.errors import InputError, TooLong
 from mullover.core.hashing import stream
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw
@@ -143,7 +143,7 @@ def _blaming(param: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise ApiError(
-            400, str(error), param, "context_length_exceeded" if "reads at most" in str(error) else None
+            400, str(error), param, "context_length_exceeded" if isinstance(error, TooLong) else None
         ) from None
 
 

@@ -10,12 +10,15 @@ import numpy as np
 
 from mullover.core.errors import InputError
 from mullover.settings import read_json
+from mullover.strategies import parse_strategy
 from mullover.study.cells import Cell, row_of
 from mullover.study.curves import Curve
 from mullover.study.folder import SETTINGS
 from mullover.study.optimal import Binning, Difficulty, binned, optimal_curve
 from mullover.study.records import ANSWERS, fingerprint, read_records
 from mullover.study.sweep import CELLS, SOLUTIONS, SUMMARY, Sweep
+
+REVISING = ("revise", "revise-beam", "critique")
 
 
 @dataclass
@@ -77,6 +80,16 @@ class Findings:
         parts = {"easy": bins[:half], "medium": bins[half:-1], "hard": bins[-1:]} if len(bins) > 1 else {}
         return {name: np.any(part, 0) for name, part in parts.items() if part}
 
+    @property
+    def searches(self) -> list[Cell]:
+        """What compute-optimal search chooses among: the base model's strategies, under the last step's score."""
+        return [c for c in self.cells if c.method not in (*REVISING, "auto") and "steps=" not in c.strategy]
+
+    @property
+    def ratios(self) -> list[Cell]:
+        """What compute-optimal revision chooses among."""
+        return [cell for cell in self.cells if cell.method == "revise" and "," not in cell.strategy]
+
     def optimal(self, cells: Iterable[Cell], kind: Binning, *, charged: bool = False) -> Curve | None:
         """The paper's policy over these cells."""
         if self.difficulty is None or (bins := self.difficulty.bins(kind)) is None:
@@ -86,7 +99,8 @@ class Findings:
 
     def right(self, strategy: str) -> dict[int, np.ndarray]:
         """For each budget that it ran at, from the smallest: 1 where a question's answer is right."""
-        return {cell.budget: np.array(cell.right, float) for cell in self.cells if cell.strategy == strategy}
+        name = str(parse_strategy(strategy))
+        return {cell.budget: np.array(cell.right, float) for cell in self.cells if cell.strategy == name}
 
     @cached_property
     def others(self) -> list[Self]:

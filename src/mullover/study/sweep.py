@@ -85,7 +85,7 @@ def check_sweep(solver: Solver, questions: Sequence[Question], difficulty_sample
     check_budget(difficulty_samples, "--difficulty-samples")
     first, second = map(set, split_questions(questions, {"first": 1, "second": 1}, solver.settings.seed).values())
     if not first or not second:
-        raise InputError("a sweep needs enough distinct questions for two folds")
+        raise InputError("a sweep needs two folds of questions, and those that differ only in numbers share one")
     return [question in first for question in questions]
 
 

@@ -12,7 +12,7 @@ from mullover.allocation.policy import POLICY, Policy, PublicVerifier, choose_ar
 from mullover.core.errors import InputError
 from mullover.core.naming import portable
 from mullover.core.question import Question
-from mullover.equipment import REVISER, VERIFIER
+from mullover.equipment import REVISER, VERIFIER, is_trained, name_of
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS
 from mullover.settings import DEFAULT_BUDGET, Progress
 from mullover.solver import Solver, check_budget
@@ -25,10 +25,10 @@ from mullover.study.splits import apart_from, distinct, split_questions
 from mullover.training.arms import REVISIONS, SEARCHES, arms_for, record
 from mullover.training.report import calibration_error
 from mullover.training.verifier import train_verifier
-from mullover.verifiers.card import BODY, CARD, HEAD, Card, Owner
+from mullover.verifiers.card import BODY, CARD, HEAD, Owner
 
 SHARES = {"verifier": 0.5, "policy": 0.3, "held-out": 0.2}
-FEWEST_QUESTIONS = 50
+FEWEST_QUESTIONS, SMALLEST_BUDGET = 50, 8
 VERIFIER_SAMPLES = 8
 PILOT_QUESTIONS = 8
 
@@ -55,7 +55,7 @@ class Fit:
     ) -> None:
         check_budget(budget)
         self._solver, self._budget, self._verifier, self._reviser = solver, budget, verifier, reviser
-        by_step = not (verifier and (Path(verifier) / CARD).exists() and Card.load(Path(verifier)).kind == "orm")
+        by_step = not (verifier and name_of(verifier) == "ORM")
         by_step &= not solver.backend.lacks("steps")
         self._base = base
         self._arms = arms_for(searches or SEARCHES * by_step + REVISIONS * bool(reviser), budget)
@@ -68,8 +68,10 @@ class Fit:
         require_golds(everything := [*questions, *(held_out or ())])
         solver.checked(everything)
         usable = distinct(apart_from(held_out, questions) if held_out else questions)
-        if budget < 8 or len(usable) < FEWEST_QUESTIONS:
-            raise InputError(f"fitting needs at least {FEWEST_QUESTIONS} distinct questions and a budget of at least 8")
+        if budget < SMALLEST_BUDGET or len(usable) < FEWEST_QUESTIONS:
+            raise InputError(
+                f"fitting needs at least {FEWEST_QUESTIONS} distinct questions and a budget of {SMALLEST_BUDGET}"
+            )
         given = {"verifier": verifier, "held-out": held_out}
         shares = {name: share for name, share in SHARES.items() if not given.get(name)}
         self._splits = {"verifier": [], "held-out": distinct(held_out or ())}
@@ -131,10 +133,10 @@ class Fit:
             train_verifier(
                 self._solver, splits["verifier"], folder, held_out=splits["policy"], on_progress=on_progress, **how
             )
-        elif not ((given := Path(self._verifier)) / CARD).exists():
+        elif not is_trained(self._verifier):
             return PublicVerifier(name=portable(self._verifier), owner=Owner.behind(self._solver.backend))
         else:
-            _copy(given, folder, (HEAD, BODY, CARD))
+            _copy(Path(self._verifier), folder, (HEAD, BODY, CARD))
         return None
 
 

@@ -22,15 +22,15 @@ class HalfStoredLinear(nn.Module):
         return torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
 
 
-class ReorderedLinear(nn.Module):
-    """oneDNN: float32 weights in its blocked layout."""
+class PlainLinear(nn.Module):
+    """For weights that need all of float32. oneDNN would pack them, but keeps a kernel for each batch size."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self._packed, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, 64), bias
+        self._weight, self._bias = weight, bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
+        return nn.functional.linear(inputs, self._weight, self._bias)
 
 
 class FusedPart(nn.Module):
@@ -54,9 +54,8 @@ class _Pending(threading.local):
 
 def pack_linears(model: nn.Module) -> None:
     """Swap each float32 CPU linear layer for a packed one that computes the same."""
-    if torch.backends.mkldnn.is_available():
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            list(threads.map(lambda group: _pack(*group), list(_groups(model))))
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        list(threads.map(lambda group: _pack(*group), list(_groups(model))))
 
 
 def _groups(model: nn.Module) -> Iterator[tuple[nn.Module, tuple[str, ...]]]:
@@ -78,7 +77,7 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     weight = torch.cat([linear.weight for linear in linears])
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
     half = torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
-    whole = (HalfStoredLinear if half else ReorderedLinear)(weight, bias)
+    whole = (HalfStoredLinear if half else PlainLinear)(weight, bias)
     widths, pending = [linear.out_features for linear in linears], _Pending()
     for index, name in enumerate(names):
         setattr(parent, name, FusedPart(whole, widths, index, pending) if len(names) > 1 else whole)

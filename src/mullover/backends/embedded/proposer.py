@@ -12,7 +12,7 @@ from mullover.backends.embedded.model import Model
 from mullover.backends.embedded.sampling import Sampling
 from mullover.backends.embedded.scheduler import Scheduler
 from mullover.backends.embedded.text import Prompter, StepCutter, StepRules
-from mullover.core.errors import InputError
+from mullover.core.errors import InputError, TooLong
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw
 from mullover.core.solution import Continuation, Solution
@@ -36,6 +36,7 @@ class EmbeddedProposer(Backend):
         self.scheduler = scheduler or Scheduler()
         self.engine = self.scheduler.add(model := Model(network), settings.cache_bytes)
         self.fingerprint, self.precision = model.fingerprint, str(model.dtype)
+        self.parameters = (model.tariff.per_token + model.tariff.per_output) / 2
         ends = end_tokens(network.generation_config, self.tokenizer)
         self._rules = StepRules(self.tokenizer, ends, task.step_separator, chat=self.prompter.chat)
         self.prompter.longest = max(model.context - settings.max_tokens, model.context // 2)
@@ -60,12 +61,10 @@ class EmbeddedProposer(Backend):
     def check(self, question: str) -> None:
         context = self.engine.model.context
         if len(question) > context * LONGEST_TOKEN:  # not worth the time that counting would take
-            raise InputError(
-                f"the prompt has {len(question):,} characters, and the model reads at most {context} tokens"
-            )
+            raise TooLong(f"the prompt has {len(question):,} characters, and the model reads at most {context} tokens")
         length = len(self.prompter.encode_once(question))
         if length >= context:
-            raise InputError(f"the prompt has {length} tokens, and the model reads at most {context}")
+            raise TooLong(f"the prompt has {length} tokens, and the model reads at most {context}")
         if (needed := min(length + self.settings.max_tokens, context)) > self.engine.longest_path:
             raise InputError(f"a sample may need {needed} tokens, more than the KV cache holds; raise --cache-gb")
 

@@ -38,10 +38,9 @@ class RemoteProposer(Backend):
     def __init__(self, settings: Settings, task: Task) -> None:
         self.client, served = connect(settings)
         self.settings, self.task = settings.model_copy(update={"model": served.model}), task
-        self.dialect, self._parameters = served.dialect(self.client, served.model), served.parameters
+        self.dialect, self.parameters = served.dialect(self.client, served.model), served.parameters
         self.fingerprint = f"{SERVED} {served.model} {served.source}".rstrip()
         self.template = json.dumps([chat_turns(task, PLACEHOLDER), task.thinking])
-        self.counts_flops = served.parameters is not None
         self._bundler, self._counting = Bundler(self.dialect), _Counting()
 
     @property
@@ -80,7 +79,7 @@ class RemoteProposer(Backend):
     def charge(self, question: str, solution: Solution, ledger: Ledger) -> None:
         if solution.usage:  # a later step's or turn's prompt is text that has been charged
             prompt = self.fingerprint if len(solution.lineage) == 1 and not solution.earlier else None
-            ledger.charge_served("proposer", solution.usage, self._parameters, prompt)
+            ledger.charge_served("proposer", solution.usage, self.parameters, prompt)
 
     async def aclose(self) -> None:
         await self.client.aclose()
