@@ -24,8 +24,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from mullover import Question, Solver, load_questions
 from mullover.answers.prompt import chat_turns
 from mullover.core.hashing import digest
-from mullover.study.curves import Curve, saving
-from mullover.study.folder import SAMPLES, write_whole
+from mullover.stats.curves import Curve, saving
+from mullover.storage.folder import SAMPLES, write_whole
 from mullover.study.splits import distinct
 
 

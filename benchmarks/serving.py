@@ -12,19 +12,18 @@ import argparse
 import asyncio
 import json
 import subprocess
-import sys
 import tempfile
 import time
 
 import openai
 import psutil
 
+from benchmarks.workload import MULLOVER
 from mullover import load_questions
 from mullover.core.concurrency import for_each
 from tests.loopback import running
 
 CLIENTS = 16
-MULLOVER = [sys.executable, "-m", "mullover"]
 
 
 async def ask_all(address: str, questions: list[str], leaving_every: int = 0) -> int:

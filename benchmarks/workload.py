@@ -1,6 +1,7 @@
 """What every contender is given: one model, one prompt in its tokens, one temperature and one rule for stopping."""
 
 import argparse
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from mullover.backends.embedded.proposer import end_tokens
 from mullover.backends.embedded.text import Prompter, StepCutter, StepRules
 
 T = TypeVar("T")
+MULLOVER = [sys.executable, "-m", "mullover"]
 
 
 class Row(NamedTuple):

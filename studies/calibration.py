@@ -9,7 +9,7 @@ import numpy as np
 
 from mullover import Solver, load_questions
 from mullover.settings import DEFAULT_MODEL
-from mullover.study.intervals import over_questions
+from mullover.stats.intervals import over_questions
 from mullover.study.splits import distinct
 from mullover.training.report import calibration_error
 

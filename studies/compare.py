@@ -13,8 +13,8 @@ import numpy as np
 
 from mullover import Solver, load_questions
 from mullover.settings import DEFAULT_MODEL
+from mullover.stats.intervals import over_questions
 from mullover.study.cells import Cell
-from mullover.study.intervals import over_questions
 from mullover.study.splits import distinct
 
 COLUMNS = ["strategy", "budget", "accuracy, %", "against the first", "any right, %", "GFLOP", "repeats", "very short"]

@@ -10,8 +10,8 @@ import argparse
 import numpy as np
 
 from mullover import Solver, load_questions
+from mullover.stats.intervals import over_questions
 from mullover.study.cells import Cell
-from mullover.study.intervals import over_questions
 from mullover.study.splits import distinct
 
 BUDGETS = (1, 2, 4, 16)

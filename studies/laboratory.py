@@ -22,10 +22,10 @@ from mullover.files.step_labels import LabelledSteps
 from mullover.protocol import MODELS, PAPERS_VERIFIER, reproduce
 from mullover.report import write_report
 from mullover.settings import Progress
+from mullover.stats.intervals import over_questions
+from mullover.storage.folder import SAMPLES, drafted
 from mullover.study.claims import Claim
 from mullover.study.findings import Findings
-from mullover.study.folder import SAMPLES, drafted
-from mullover.study.intervals import over_questions
 from mullover.study.optimal import binned, optimal_curve
 from mullover.study.sweep import sweep
 from mullover.training.fitting import Fit

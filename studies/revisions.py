@@ -13,10 +13,9 @@ import numpy as np
 
 from mullover import Solver, load_questions
 from mullover.settings import DEFAULT_MODEL
-from mullover.study.cells import Cell
-from mullover.study.curves import Curve
+from mullover.stats.intervals import over_questions
+from mullover.study.cells import Cell, curve_of
 from mullover.study.findings import Findings
-from mullover.study.intervals import over_questions
 from mullover.study.splits import distinct
 from mullover.study.sweep import sweep
 
@@ -56,7 +55,7 @@ def main() -> None:
         for strategy in ("revise-beam", *PARENTS):
             budgets = [8, 16, 32] if strategy == "revise-beam" else [4, 8, 16, 32, 64, 128]
             cells = [Cell.measure(solver, questions, strategy, size) for size in budgets]
-            curves[strategy] = Curve.of(cells)
+            curves[strategy] = curve_of(cells)
             print(
                 strategy,
                 *(f"{c.budget}: {np.mean(c.right):.1%} for {np.mean(c.flops):.3g};" for c in cells),

@@ -16,9 +16,9 @@ import numpy as np
 from mullover import Question, Solver, load_questions
 from mullover.allocation.policy import Arm, Policy
 from mullover.settings import DEFAULT_BUDGET, DEFAULT_MODEL
+from mullover.stats.curves import Curve, saving
 from mullover.strategies import BestOfN, Context, Outcome, Strategy
 from mullover.study.cells import Cell
-from mullover.study.curves import Curve, saving
 from mullover.study.findings import Findings
 from mullover.study.splits import distinct
 from mullover.study.sweep import sweep

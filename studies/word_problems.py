@@ -13,8 +13,8 @@ from mullover import Question, Solver, load_questions
 from mullover.cli.terminal import progress
 from mullover.report import write_report
 from mullover.settings import Progress
+from mullover.storage.folder import SAMPLES
 from mullover.study.findings import Findings
-from mullover.study.folder import SAMPLES
 from mullover.study.matching import Exchange, Larger
 from mullover.study.run import run
 from mullover.study.splits import distinct, shuffled

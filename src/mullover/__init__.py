@@ -1,29 +1,19 @@
 """More right answers from a language model per unit of compute."""
 
-from mullover.answers.equivalence import same_answer
-from mullover.answers.extraction import extract_answer
-from mullover.answers.tasks import Example, Task, load_task
-from mullover.core.cost import Cost
-from mullover.core.errors import InputError, ServerError
-from mullover.core.question import Question
-from mullover.core.solution import Solution
-from mullover.files.questions import load_questions
-from mullover.result import Result
-from mullover.solver import Solver, solve
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Cost",
-    "Example",
-    "InputError",
-    "Question",
-    "Result",
-    "ServerError",
-    "Solution",
-    "Solver",
-    "Task",
-    "extract_answer",
-    "load_questions",
-    "load_task",
-    "same_answer",
-    "solve",
-]
+if TYPE_CHECKING:
+    from mullover.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The public names load at first use, so that `mullover --help` and the grader's process start quickly."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name != "__all__" and name not in __dir__():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("mullover.api"), name)
+
+    def __dir__() -> list[str]:
+        return import_module("mullover.api").__all__

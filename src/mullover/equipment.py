@@ -11,7 +11,7 @@ from mullover.backends.base import Backend
 from mullover.core.errors import InputError
 from mullover.core.naming import portable
 from mullover.core.ports import Proposer, Reviser, Verifier
-from mullover.study.store import Store, stored_proposer, stored_verifier
+from mullover.storage.store import Store, stored_proposer, stored_verifier
 from mullover.verifiers.card import CARD, Card, Owner
 from mullover.verifiers.function import FunctionVerifier, ScoreFunction
 

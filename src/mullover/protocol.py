@@ -7,8 +7,8 @@ from typing import Any
 from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.report import write_report
-from mullover.settings import Progress
-from mullover.solver import Solver, check_budget
+from mullover.settings import Progress, check_budget
+from mullover.solver import Solver
 from mullover.study.findings import Findings
 from mullover.study.matching import Exchange, Larger
 from mullover.study.run import run

@@ -11,7 +11,7 @@ from mullover.backends.embedded.model import Model
 from mullover.backends.embedded.proposer import EmbeddedProposer, embedded
 from mullover.core.errors import InputError
 from mullover.settings import Versioned
-from mullover.study.folder import SETTINGS
+from mullover.storage.folder import SETTINGS
 from mullover.verifiers.card import Owner
 
 REVISER_CARD = "reviser.json"

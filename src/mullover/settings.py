@@ -1,5 +1,6 @@
 import json
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,6 +15,11 @@ MAX_BUDGET = 65_536
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and its size
 
 
+def check_budget(budget: int, name: str = "the budget") -> None:
+    if not isinstance(budget, Integral) or not 1 <= budget <= MAX_BUDGET:
+        raise InputError(f"{name} must be a whole number from 1 to {MAX_BUDGET:,}, not {budget!r}")
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
@@ -24,7 +30,7 @@ def read_json(path: Path) -> Any:
 class Checked(BaseModel):
     """Frozen values whose mistakes read as one line."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def of(cls, values: object, source: str = "") -> Self:

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache, partial
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
 
@@ -16,22 +15,21 @@ from mullover.answers.tasks import Task, load_task
 from mullover.backends import load_backend
 from mullover.backends.base import Ability, Backend
 from mullover.core.concurrency import for_each
-from mullover.core.conversation import Conversation
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.naming import recognise
 from mullover.core.ports import Proposer, Reviser
-from mullover.core.question import Question
+from mullover.core.question import Question, check_question
 from mullover.core.solution import Solution
 from mullover.equipment import VERIFIER, VerifierSource, Wiring, is_trained, name_of
 from mullover.loop import BackgroundLoop
 from mullover.result import Result
-from mullover.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
+from mullover.settings import DEFAULT_BUDGET, Settings, check_budget
+from mullover.storage.store import Store, stored_proposer
 from mullover.strategies import Auto, Context, Greedy, Majority, Strategy, needs, parse_strategy, strategy_name
 from mullover.strategies.context import NO_REVISER, NO_VERIFIER, ROOT, Fallback, attempt, block_size
 from mullover.strategies.rescue import Rescue
-from mullover.study.store import Store, stored_proposer
 
 if TYPE_CHECKING:
     from mullover.backends.cluster import Cluster
@@ -40,7 +38,6 @@ T = TypeVar("T")
 Urls = str | Sequence[str] | None
 Closers = list[Callable[[], Awaitable[None]]]
 Watch = Callable[[Solution], None]
-MAX_QUESTION_CHARACTERS = 1_000_000
 
 
 class Solver:
@@ -314,23 +311,6 @@ def solve(
 
 
 _last_solver = lru_cache(maxsize=1)(Solver)
-
-
-def check_question(text: str) -> str:
-    if not isinstance(text, str) or not text.strip():
-        raise InputError("a question must be text, and not empty")
-    if len(text) > MAX_QUESTION_CHARACTERS:
-        raise InputError(f"a question may have at most {MAX_QUESTION_CHARACTERS:,} characters")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError("a question must be valid Unicode") from None
-    return text if isinstance(text, Conversation) else text.strip()
-
-
-def check_budget(budget: int, name: str = "the budget") -> None:
-    if not isinstance(budget, Integral) or not 1 <= budget <= MAX_BUDGET:
-        raise InputError(f"{name} must be a whole number from 1 to {MAX_BUDGET:,}, not {budget!r}")
 
 
 async def _opened(settings: Settings, task: Task, closers: Closers, beside: Backend | None = None) -> Backend:

@@ -57,10 +57,14 @@ def test_a_killed_run_resumes_with_nothing_lost_or_redone(mullover, lab_model, f
 
     how = ["run", file, "--model", lab_model, "--strategy", "majority", "--budget", "32", "--precision", "float64"]
     written = tmp_path / "killed" / "answers.jsonl"
-    with subprocess.Popen([sys.executable, "-m", "mullover", *how, "--out", written.parent]) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "mullover", *how, "--out", written.parent], stderr=subprocess.PIPE
+    ) as process:
         while process.poll() is None and not (written.exists() and written.stat().st_size):
             time.sleep(0.005)
         process.send_signal(stop)
+        said = process.stderr.read().decode()
+    assert "Traceback" not in said and ("mullover: interrupted" in said) == (stop == signal.SIGINT)
     kept = samples()
     assert process.returncode == code and 0 < len(kept) < 3200
     drawn, propose = [], EmbeddedProposer.propose

@@ -3,12 +3,12 @@ from operator import eq
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mullover import InputError, Solution, same_answer
 from mullover.core.solution import Step
-from mullover.strategies import Beam, Lookahead, parse_strategy
+from mullover.strategies import BUILT_IN, Beam, Lookahead, parse_strategy
 from mullover.strategies.exploitation import Exploitation
 from mullover.strategies.particles import resample
 from mullover.strategies.selection import STEP_RULES, select
@@ -78,3 +78,26 @@ def test_strategies_are_parsed_as_people_type_them_and_print_as_they_parse():
 def test_a_bad_strategy_names_its_fault(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_strategy(text)
+
+
+SETTINGS = sorted({name for kind in BUILT_IN.values() for name in kind.model_fields})
+VALUES = st.sampled_from(
+    ["sqrt", "all", "min", "0", "1", "4", "0.5", "-1", "nan", "inf", "1e400", "9" * 5000, "none", "٣"]
+)
+
+
+@given(
+    st.sampled_from(list(BUILT_IN)) | st.text(max_size=4),
+    st.lists(
+        st.tuples(st.sampled_from(SETTINGS), VALUES | st.text(max_size=3)).map("=".join) | st.text(max_size=3),
+        max_size=2,
+    ),
+)
+@settings(max_examples=600)
+def test_any_text_is_a_strategy_that_prints_as_it_parses_or_is_refused_in_one_line(name, parts):
+    try:
+        strategy = parse_strategy(f"{name}:{','.join(parts)}")
+    except InputError as refusal:
+        assert "\n" not in str(refusal)
+    else:
+        assert parse_strategy(str(strategy)) == strategy

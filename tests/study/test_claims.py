@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mullover.stats.intervals import Estimate
 from mullover.study.cells import Cell
 from mullover.study.claims import Claim, claims
 from mullover.study.findings import Findings
-from mullover.study.intervals import Estimate
 from mullover.study.optimal import Difficulty
 
 SIZE = 100

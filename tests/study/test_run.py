@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from mullover import InputError, Solver
-from mullover.study.folder import claim
+from mullover.storage.folder import claim
+from mullover.storage.store import Store
 from mullover.study.run import run
-from mullover.study.store import Store
 
 
 def records(folder):

@@ -9,8 +9,8 @@ import pytest
 from mullover import Question, Task
 from mullover.core.ledger import Ledger
 from mullover.core.solution import Continuation, Step
+from mullover.stats.intervals import over_questions
 from mullover.strategies import Context
-from mullover.study.intervals import over_questions
 from mullover.training.labels import label
 from mullover.training.report import auc, calibration_error
 

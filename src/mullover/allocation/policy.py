@@ -12,9 +12,9 @@ from mullover.allocation.bank import Bank
 from mullover.allocation.forecast import Forecaster
 from mullover.allocation.validation import Game, stopped_by_price
 from mullover.settings import MAX_BUDGET, Checked, Versioned
+from mullover.stats.curves import Curve, gain_at_equal_cost
+from mullover.stats.intervals import Estimate, over_questions
 from mullover.strategies import needs, parse_strategy
-from mullover.study.curves import Curve, gain_at_equal_cost
-from mullover.study.intervals import Estimate, over_questions
 from mullover.verifiers.card import Owner
 
 POLICY = "policy.json"

@@ -1,6 +1,6 @@
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,8 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
+    """Pass what differs, or state it in a subclass, where `extract` and `same` may be methods."""
+
     instruction: str = ""
     examples: Sequence[Example] = ()
     step_separator: str = "\n"
@@ -36,6 +38,9 @@ class Task:
     opens_thinking: bool = False  # the chat template may have opened a <think> block that the solution does not show
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            if getattr(self, field.name) is field.default is not getattr(type(self), field.name):
+                object.__delattr__(self, field.name)  # so that the subclass's own shows
         object.__setattr__(self, "examples", tuple(Example(*example) for example in self.examples))
         if not self.step_separator:
             raise InputError("a task's step separator cannot be empty")

@@ -11,6 +11,7 @@ def load_backend(settings: Settings, task: Task, beside: Backend | None = None) 
     """An embedded model takes turns with those of the backend that it is loaded `beside`."""
     # Read when torch loads. By default idle threads spin for so long that a busy machine is tens of times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for large tensors: loading is mostly page faults
     if settings.base_url:
         from mullover.backends.remote.proposer import RemoteProposer
 

@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 from mullover.answers.tasks import Task
 from mullover.backends import load_backend
-from mullover.core.errors import InputError, ServerError
+from mullover.core.errors import InputError, ServerError, install
 from mullover.core.naming import portable
 from mullover.settings import Settings
 
@@ -133,7 +133,7 @@ def _join(address: str | None, workers: int) -> tuple[Any, bool]:
     try:
         import ray
     except ImportError:
-        raise InputError('--workers needs Ray: in mullover\'s folder, run pip install ".[ray]"') from None
+        raise InputError(f"--workers needs Ray: {install('ray')}") from None
     if ray.is_initialized():
         return ray, False
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}

@@ -5,12 +5,11 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.table import Table
 from typer import Argument, Option
 
 from mullover.cli import options
 from mullover.cli.tables import GAIN
-from mullover.cli.terminal import as_text, stdout, working
+from mullover.cli.terminal import as_text, new_table, stdout, working
 from mullover.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,7 +74,7 @@ def report(
 ) -> None:
     """Write one HTML page of figures, with each also as SVG and CSV."""
     with working("Drawing"):
-        from mullover.report import write_report  # loads matplotlib
+        from mullover.report import write_report
 
         page = write_report(folder, out)
     stdout.print(as_text(str(page)))
@@ -100,9 +99,7 @@ def _plain(match: "Match") -> dict[str, Any]:
 def _show(matches: list["Match"], ratios: int) -> None:
     rows = [matches[start : start + ratios] for start in range(0, len(matches), ratios)]
     for accounting in dict.fromkeys(match.accounting for match in matches):
-        table = Table(
-            "Questions", "Larger", "R", "Small model's gain", "Better buy", "Break-even R", box=None, pad_edge=False
-        )
+        table = new_table("Questions", "Larger", "R", "Small model's gain", "Better buy", "Break-even R")
         for first, *others in (row for row in rows if row[0].accounting == accounting):
             even = {None: "not reached", math.inf: "any"}.get(first.break_even) or f"{first.break_even:.3g}"
             for match in (first, *others):

@@ -1,23 +1,27 @@
 """Each option has one spelling, in every command that takes it."""
 
+import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from mullover.cli.terminal import working
 from mullover.core.errors import InputError
 from mullover.core.question import Question
-from mullover.files.questions import load_questions
 from mullover.settings import DEFAULT_MODEL, Settings
-from mullover.solver import Solver
 from mullover.strategies import BUILT_IN, Auto
 
-DEFAULTS = Settings()
+if TYPE_CHECKING:
+    from mullover.solver import Solver
+
+DEFAULTS = Settings.model_construct()
 
 File = Annotated[str, Argument(help="JSONL, JSON, CSV, TSV, Parquet, or a Hugging Face data set's name.")]
 Out = Annotated[Path, Option(help="The folder to write. The same command again resumes it.")]
@@ -73,8 +77,10 @@ class ModelOptions:
     timeout: Annotated[float, _of_server("Seconds for one request, before it is tried again.")] = DEFAULTS.timeout
     parameters: Annotated[float | None, _of_server("The model's size, such as 7e9, to count FLOPs.")] = None
 
-    def load(self, **more: Any) -> Solver:
-        with working("Connecting" if self.base_url else f"Loading {self.model or DEFAULT_MODEL}"):
+    def load(self, **more: Any) -> "Solver":
+        with working("Connecting" if self.base_url else f"Loading {self.model or DEFAULT_MODEL}"), _for_good():
+            from mullover.solver import Solver
+
             return Solver(**asdict(self), **more)
 
 
@@ -108,6 +114,8 @@ class FileOptions:
     split: Annotated[str | None, _of_file("A data set's split.")] = None
 
     def load(self, file: str) -> list[Question]:
+        from mullover.files.questions import load_questions
+
         columns = {"question": self.question_column, "gold": self.gold_column, "id": self.id_column}
         return load_questions(file, **columns, split=self.split, limit=self.limit)
 
@@ -120,6 +128,31 @@ class TuningOptions:
     epochs: Annotated[int | None, _of_training("Passes over the examples.")] = None
     learning_rate: Annotated[float | None, _of_training("At its peak.")] = None
     batch: Annotated[int | None, _of_training("Solutions in each training step.")] = None
+
+
+@contextmanager
+def _for_good() -> Iterator[None]:
+    """Loading makes a million objects that last until exit. The garbage collector need never look at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class Command(TyperCommand):
+    """Plain help, with the options under their headings. Typer's own draws them with rich, which is slow to load."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            usual = f"{parameter.param_type_name.title()}s"
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

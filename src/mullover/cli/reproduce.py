@@ -6,9 +6,9 @@ from typer import Option
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.terminal import as_text, progress, stdout
+from mullover.cli.tune import REVISER
 from mullover.core.errors import InputError
-from mullover.study.folder import SAMPLES
-from mullover.training.recipe import ReviserRecipe
+from mullover.storage.folder import SAMPLES
 
 
 def _size(text: str) -> Any:
@@ -32,7 +32,7 @@ def reproduce(
     difficulty_samples: Annotated[int, _size("For each test question.")] = 2048,
     samples: Annotated[int, _size("Solutions to label for each training question.")] = 16,
     rollouts: Annotated[int, _size("From each of their steps.")] = 16,
-    revision_samples: Annotated[int, _size("To pair up, for each training question.")] = ReviserRecipe().samples,
+    revision_samples: Annotated[int, _size("To pair up, for each training question.")] = REVISER.samples,
     train_limit: Annotated[int | None, _size("Take only so many training questions.")] = None,
     store: options.Store = None,
     tuning: TuningOptions,
@@ -54,7 +54,7 @@ def reproduce(
     }
     served = {"verifier": verifier, "verifier_url": verifier_url} if verifier_url else {}
     with model.load(**served, **asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.protocol import reproduce as run_protocol  # loads torch
+        from mullover.protocol import reproduce as run_protocol
 
         page = run_protocol(solver, training, test, out, on_progress=show, **how)
     stdout.print(as_text(str(page)))

@@ -5,11 +5,9 @@ from mullover.cli import options
 from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_revisions
 from mullover.cli.terminal import as_text, describe_cost, progress, stdout
-from mullover.settings import DEFAULT_BUDGET
-from mullover.solver import check_budget
+from mullover.settings import DEFAULT_BUDGET, check_budget
+from mullover.storage.folder import SAMPLES, default_folder
 from mullover.strategies import with_stops
-from mullover.study import run as runs
-from mullover.study.folder import SAMPLES, default_folder
 
 
 @with_option_groups
@@ -28,6 +26,8 @@ def run(
     model: ModelOptions,
 ) -> None:
     """Answer a file of questions, and grade those that have gold answers."""
+    from mullover.study import run as runs
+
     check_budget(budget)
     equipment.check_used_by(chosen := with_stops(strategy, confidence))
     questions, deciding = reading.load(file), replace(model, concurrency=None, timeout=0)

@@ -1,16 +1,18 @@
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from mullover.cli import options
 from mullover.cli.options import EquipmentOptions, ModelOptions, with_option_groups
 from mullover.cli.terminal import as_text, describe_cost, stdout, working
-from mullover.result import Result
-from mullover.settings import DEFAULT_BUDGET
-from mullover.solver import check_budget, check_question
+from mullover.core.question import check_question
+from mullover.settings import DEFAULT_BUDGET, check_budget
 from mullover.strategies import with_stops
+
+if TYPE_CHECKING:
+    from mullover.result import Result
 
 VOTES_SHOWN = 6
 
@@ -39,7 +41,7 @@ def solve(
         _show(result)
 
 
-def _show(result: Result) -> None:
+def _show(result: "Result") -> None:
     if result.solution is not None:
         stdout.print(as_text(result.solution.strip()), end="\n\n")
     stdout.print(f"Answer      {'none' if result.answer is None else as_text(result.answer)}", style="bold")
@@ -50,7 +52,7 @@ def _show(result: Result) -> None:
     stdout.print(f"Strategy    {': '.join(filter(None, [result.strategy, result.note]))}")
 
 
-def _describe_votes(result: Result) -> str:
+def _describe_votes(result: "Result") -> str:
     parts = []
     for vote in result.votes[:VOTES_SHOWN]:
         weight = "" if vote.solutions[0].score is None else f" (weight {vote.weight:.2f})"

@@ -5,19 +5,16 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
-from rich.table import Table
 from typer import Argument, Option
 
-from mullover.answers.tasks import load_task
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_cells
-from mullover.cli.terminal import as_text, progress, stderr, stdout
+from mullover.cli.terminal import as_text, new_table, progress, stderr, stdout
 from mullover.core.errors import InputError
-from mullover.files.pools import load_pool
 from mullover.settings import DEFAULT_BUDGET
+from mullover.storage.folder import SAMPLES
 from mullover.strategies import needs, parse_strategy
-from mullover.study.folder import SAMPLES
 
 if TYPE_CHECKING:
     from mullover.study.replay import Replay
@@ -50,7 +47,7 @@ def fit(
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
     served = {"verifier": verifier, "verifier_url": verifier_url} if verifier_url else {}
     with model.load(**served, **asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.training.fitting import Fit  # loads torch
+        from mullover.training.fitting import Fit
 
         plan = Fit(
             solver,
@@ -94,7 +91,7 @@ def sweep(
     model: ModelOptions,
 ) -> None:
     """Run strategies by budgets, and score the paper's policy over them."""
-    from mullover.study.sweep import sweep as run_sweep  # loads SciPy
+    from mullover.study.sweep import sweep as run_sweep
 
     budgets, questions = _budgets(",".join(budget or ["1,4,16"])), reading.load(file)
     named = [entry.partition("@") for entry in strategy or SWEPT]
@@ -130,7 +127,9 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Compare selection and stopping rules on recorded samples, with no model."""
-    from mullover.study.replay import replay as run_replay  # loads SciPy
+    from mullover.answers.tasks import load_task
+    from mullover.files.pools import load_pool
+    from mullover.study.replay import replay as run_replay
 
     recorded = load_pool(pool)
     found = run_replay(recorded, load_task(task).same, budget=budget, seed=seed)
@@ -151,7 +150,7 @@ def replay(
 def _show_replay(found: "Replay") -> None:
     majority = found.curves["majority"].points()
     costs = [point["tokens"] for n, point in enumerate(majority, 1) if n & (n - 1) == 0 or n == len(majority)]
-    table = Table("Tokens", *found.curves, box=None, pad_edge=False)
+    table = new_table("Tokens", *found.curves)
     for cost in costs:
         table.add_row(f"{cost:,.0f}", *(f"{curve.accuracy_at(cost):.1%}" for curve in found.curves.values()))
     stdout.print(table)

@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rich.table import Table
-
-from mullover.cli.terminal import stdout
+from mullover.cli.terminal import new_table, stdout
 from mullover.core.cost import describe_flops
 
 GAIN = "{mean:+.1%} ({low:+.1%} to {high:+.1%})"
 
 
 def show_cells(rows: Iterable[dict[str, Any]]) -> None:
-    table = Table("Strategy", "Budget", "Accuracy (95% interval)", "Generations", "Compute", box=None, pad_edge=False)
+    table = new_table("Strategy", "Budget", "Accuracy (95% interval)", "Generations", "Compute")
     for row in rows:
         accuracy = "{mean:.1%} ({low:.1%} to {high:.1%})".format(**row["accuracy"])
         table.add_row(

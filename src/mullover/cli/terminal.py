@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
+from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
 from mullover.core.cost import Cost, describe_flops
@@ -23,6 +23,12 @@ stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, std
 def as_text(text: str) -> str:
     """Spell out control characters, so that no model or file can steer the terminal."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def new_table(*headings: str) -> Any:
+    from rich.table import Table
+
+    return Table(*headings, box=None, pad_edge=False)
 
 
 def describe_cost(cost: Cost) -> str:
@@ -42,6 +48,8 @@ def working(message: str) -> Iterator[None]:
 @contextmanager
 def progress() -> Iterator[Callable[..., None]]:
     """Yields `show(stage, done, total, note)`."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
     stages: dict[str, tuple] = {}
     logged = monotonic()
 

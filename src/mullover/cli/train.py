@@ -2,21 +2,16 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
-from rich.table import Table
-from typer import Option, Typer
+from typer import Option
 
-from mullover.cli import options, tune
+from mullover.cli import options
 from mullover.cli.options import ClusterOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN
-from mullover.cli.terminal import as_text, progress, stdout
-from mullover.core.question import Question
-from mullover.files.step_labels import LabelledSteps, load_step_labels
-from mullover.study.folder import SAMPLES
+from mullover.cli.terminal import as_text, new_table, progress, stdout
+from mullover.storage.folder import SAMPLES
 from mullover.training.recipe import Recipe
 
-DEFAULTS = Recipe()
-
-app = Typer(help="Train something for a model.")
+DEFAULTS = Recipe.model_construct()
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,6 @@ class RecipeOptions(TuningOptions):
     lora: Annotated[int | None, Option(help="Train adapters of this rank, not all the weights.")] = None
 
 
-@app.command()
 @with_option_groups
 def verifier(
     file: options.File,
@@ -48,7 +42,7 @@ def verifier(
     source = _load(file, reading)
     reserved = _load(held_out, replace(reading, limit=None)) if held_out else None
     with model.load(**asdict(cluster), store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.training.verifier import train_verifier  # loads torch
+        from mullover.training.verifier import train_verifier
 
         card = train_verifier(solver, source, out, held_out=reserved, on_progress=show, **values)
     if as_json:
@@ -58,11 +52,9 @@ def verifier(
         stdout.print(f"Use it with --verifier {as_text(str(out))}")
 
 
-app.command()(tune.reviser)
-app.command()(tune.distill)
+def _load(file: str, reading: FileOptions) -> list[Any]:
+    from mullover.files.step_labels import load_step_labels
 
-
-def _load(file: str, reading: FileOptions) -> list[Question] | list[LabelledSteps]:
     return load_step_labels(file, split=reading.split, limit=reading.limit) or reading.load(file)
 
 
@@ -77,7 +69,7 @@ def _show(report: dict[str, Any]) -> None:
     if (correlation := report.get("ease_correlation")) is not None:
         stdout.print(f"Prompt estimate    correlates {correlation:.2f} with pass@1")
     if report["best_of_n"]:
-        table = Table("N", "Majority", "Weighted", "Gain (95% interval)", box=None, pad_edge=False)
+        table = new_table("N", "Majority", "Weighted", "Gain (95% interval)")
         for row in report["best_of_n"]:
             gain = GAIN.format(**row["gain"])
             table.add_row(str(row["n"]), f"{row['majority']['mean']:.1%}", f"{row['weighted']['mean']:.1%}", gain)

@@ -11,11 +11,11 @@ from mullover.cli.options import EquipmentOptions, FileOptions, ModelOptions, Tu
 from mullover.cli.tables import GAIN, show_cells, show_revisions
 from mullover.cli.terminal import as_text, progress, stdout
 from mullover.core.cost import describe_flops
+from mullover.storage.folder import SAMPLES
 from mullover.strategies import parse_strategy
-from mullover.study.folder import SAMPLES
 from mullover.training.recipe import DistillRecipe, ReviserRecipe
 
-REVISER, DISTILL = ReviserRecipe(), DistillRecipe()
+REVISER, DISTILL = ReviserRecipe.model_construct(), DistillRecipe.model_construct()
 
 Lora = Annotated[int, Option(help="The rank of the adapters; 0 trains all the weights.")]
 Keep = Option(help="The most solutions of one question to train on.")
@@ -61,7 +61,7 @@ def reviser(
     values = ReviserRecipe.of(asdict(recipe)).model_dump()
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
     with model.load(verifier=verifier, store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.training.reviser import train_reviser  # loads torch
+        from mullover.training.reviser import train_reviser
 
         report = train_reviser(solver, questions, out, held_out=reserved, on_progress=show, **values).report
     if as_json:
@@ -93,7 +93,7 @@ def distill(
     how = DistillRecipe.of(asdict(recipe)).model_dump() | {"strategy": parse_strategy(strategy)}
     questions, reserved = reading.load(file), reading.load_held_out(held_out)
     with model.load(**asdict(equipment), store=store or out / SAMPLES) as solver, progress() as show:
-        from mullover.training.distill import distill as run_distill  # loads torch
+        from mullover.training.distill import distill as run_distill
 
         report = run_distill(solver, questions, out, held_out=reserved, on_progress=show, **how).report
     if as_json:

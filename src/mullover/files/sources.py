@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mullover.core.errors import InputError
+from mullover.core.errors import InputError, install
 from mullover.files.json_rows import read_json
 from mullover.files.row import Row
 from mullover.files.table_rows import read_table
@@ -70,9 +70,7 @@ def _read_hub(source: str, split: str | None) -> Iterator[Row]:
     try:
         import datasets  # from version 4 on, it never runs a data set's own code
     except ImportError:
-        raise InputError(
-            f"{source}: no such file; to read Hugging Face data sets, install 'mullover[datasets]'"
-        ) from None
+        raise InputError(f"{source}: no such file; to read Hugging Face data sets, {install('datasets')}") from None
 
     name, _, config = source.partition(":")
     try:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mullover.core.cost import describe_flops
+from mullover.stats.curves import saving
+from mullover.stats.intervals import Estimate, over_questions
 from mullover.study.cells import Cell
-from mullover.study.curves import saving
 from mullover.study.findings import Findings, curves
-from mullover.study.intervals import Estimate, over_questions
 from mullover.study.matching import Match
 
 

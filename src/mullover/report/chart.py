@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from mullover.study.intervals import Estimate
+from mullover.stats.intervals import Estimate
 
 COLOURS = ["#3b6ea8", "#d9822b", "#8a5fb0", "#c8453f", "#8c6d46", "#2b9fb3", "#c45b9a", "#8d9420", "#4b5563"]
 FIXED_COLOURS = {"auto": "#12805c", "majority": "#8b939e", "best-of-n": "#222933"}  # the same in every figure

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import binomtest
 
 from mullover.report.chart import Chart, Point
+from mullover.stats.curves import Curve
+from mullover.stats.intervals import Estimate, over_questions
 from mullover.study.cells import Cell
-from mullover.study.curves import Curve
 from mullover.study.findings import REVISING, Findings, curves
-from mullover.study.intervals import Estimate, over_questions
 from mullover.study.matching import AS_THE_PAPER, Larger, Match, accountings
 from mullover.study.optimal import Binning
 

@@ -16,6 +16,7 @@ from mullover.core.errors import InputError, TooLong
 from mullover.core.hashing import stream
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw
+from mullover.core.question import check_question
 from mullover.core.solution import Solution
 from mullover.equipment import VerifierSource
 from mullover.result import Result
@@ -23,7 +24,7 @@ from mullover.server.limits import Limits
 from mullover.server.relay import pass_on
 from mullover.server.reply import Json, Reply
 from mullover.server.request import EFFORTS, ApiError, ChatRequest
-from mullover.solver import Solver, check_question
+from mullover.solver import Solver
 from mullover.strategies import Auto, Context, Outcome, Strategy, parse_strategy, with_stops
 from mullover.strategies.selection import Vote, score_of
 

@@ -2,20 +2,23 @@
 
 import asyncio
 import copy
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from mullover.answers.tasks import Task
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest, stream
 from mullover.core.ledger import Ledger
 from mullover.core.ports import Draw, Proposer, Reviser, Verifier
 from mullover.core.solution import Solution, Turn
 from mullover.strategies.selection import STEP_RULES, AnswerRule, Outcome, StepRule, select
+
+if TYPE_CHECKING:
+    from mullover.answers.tasks import Task
 
 Judge = Literal["reviser", "base"]  # whose verifier scores the reviser's attempts
 
@@ -29,14 +32,14 @@ class Fallback(NamedTuple):
     """A larger model."""
 
     proposer: Proposer
-    task: Task
+    task: "Task"
 
 
 class Context:
     def __init__(
         self,
         question: str,
-        task: Task,
+        task: "Task",
         proposer: Proposer,
         verifier: Verifier | None,
         ledger: Ledger,
@@ -154,6 +157,8 @@ class Context:
             self._verifier.charge(self.question, read, self._ledger)
             self._scoring[key] = asyncio.ensure_future(self._verifier.score(self.question, read))
         scores = await asyncio.shield(self._scoring[key])
+        if not all(map(math.isfinite, scores)):  # sorting would carry on, and pick at random
+            raise InputError("the verifier gave a score that is not a number; it may need a higher --precision")
         scored = replace(solution, step_scores=tuple(scores[: len(solution.steps)]), score=STEP_RULES[rule](scores))
         if solution.lineage in self.tree:
             self.tree[solution.lineage] = scored

@@ -1,10 +1,11 @@
 """One strategy at one budget, on every question of a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from statistics import fmean
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, PlainSerializer
 
 from mullover.core.errors import InputError
@@ -12,8 +13,9 @@ from mullover.core.question import Question
 from mullover.result import Result
 from mullover.settings import Checked, Progress
 from mullover.solver import Solver
+from mullover.stats.curves import Curve
+from mullover.stats.intervals import over_questions
 from mullover.strategies import Strategy
-from mullover.study.intervals import over_questions
 from mullover.study.records import Record, record_of
 from mullover.study.revisions import Revisions
 
@@ -96,6 +98,11 @@ def row_of(record: Record) -> dict[str, Any]:
         "tokens": (cost["proposer_tokens"] - generated, generated, cost["verifier_tokens"]),
         **record["exploitation"],
     }
+
+
+def curve_of(cells: Iterable[Cell]) -> Curve:
+    """With FLOPs as the cost."""
+    return Curve(*np.array([[cell.right, cell.flops, cell.generations] for cell in cells], float).transpose(1, 2, 0))
 
 
 def summarise(strategy: str, budget: int, right: Any, generations: Any, flops: Any) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mullover.stats.curves import Curve, saving
+from mullover.stats.intervals import Estimate, over_questions
 from mullover.study.cells import Cell
-from mullover.study.curves import Curve, saving
 from mullover.study.findings import Findings, curves
-from mullover.study.intervals import Estimate, over_questions
 from mullover.study.matching import AS_THE_PAPER, RATIOS, Match
 
 ByBudget = Mapping[int, np.ndarray]  # one value for each question

@@ -10,10 +10,10 @@ import numpy as np
 
 from mullover.core.errors import InputError
 from mullover.settings import read_json
+from mullover.stats.curves import Curve
+from mullover.storage.folder import SETTINGS
 from mullover.strategies import parse_strategy
-from mullover.study.cells import Cell, row_of
-from mullover.study.curves import Curve
-from mullover.study.folder import SETTINGS
+from mullover.study.cells import Cell, curve_of, row_of
 from mullover.study.optimal import Binning, Difficulty, binned, optimal_curve
 from mullover.study.records import ANSWERS, fingerprint, read_records
 from mullover.study.sweep import CELLS, SOLUTIONS, SUMMARY, Sweep
@@ -114,4 +114,4 @@ def curves(cells: Iterable[Cell]) -> dict[str, Curve]:
     named: dict[str, list[Cell]] = {}
     for cell in cells:
         named.setdefault(cell.strategy, []).append(cell)
-    return {name: Curve.of(own) for name, own in named.items()}
+    return {name: curve_of(own) for name, own in named.items()}

@@ -9,10 +9,10 @@ from pydantic import Field, PositiveFloat
 
 from mullover.core.errors import InputError
 from mullover.settings import Checked, Versioned
-from mullover.study.curves import Curve, cost_at
+from mullover.stats.curves import Curve, cost_at
+from mullover.stats.intervals import Estimate, over_questions
+from mullover.storage.folder import write_whole
 from mullover.study.findings import Findings, curves
-from mullover.study.folder import write_whole
-from mullover.study.intervals import Estimate, over_questions
 
 LARGER = "larger.json"  # in the small model's sweep
 RATIOS = (0.16, 0.79, 22.0)  # the paper's

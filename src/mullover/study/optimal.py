@@ -13,8 +13,8 @@ from mullover.core.question import Question
 from mullover.core.solution import Solution
 from mullover.settings import Checked
 from mullover.solver import Solver
-from mullover.study.cells import Cell, summarise
-from mullover.study.curves import Curve
+from mullover.stats.curves import Curve
+from mullover.study.cells import Cell, curve_of, summarise
 
 Binning = Literal["oracle", "predicted"]
 
@@ -75,7 +75,7 @@ def optimal_curve(cells: Iterable[Cell], bins: np.ndarray, first_fold: Sequence[
     """At each budget, each question takes the strategy that won its bin on the other fold."""
     columns = []
     for options in options_by_budget(cells).values():
-        table = Curve.of(options)
+        table = curve_of(options)
         choices = two_fold_choices(table.right, table.cost, bins, np.array(first_fold))
         columns.append([field[np.arange(len(bins)), choices] for field in table])
     return Curve(*np.array(columns).transpose(1, 2, 0)) if columns else None
@@ -90,7 +90,7 @@ def describe_policies(cells: Sequence[Cell], difficulty: Difficulty, first_fold:
         return [summarise(name, *column) for column in columns]
 
     def winners(among: list[Cell], bins: np.ndarray) -> list[str]:
-        right, cost, _ = Curve.of(among)
+        right, cost, _ = curve_of(among)
         return [among[index].strategy for index in best_strategies(right, cost, bins)[1 : bins.max() + 1]]
 
     for kind in get_args(Binning):

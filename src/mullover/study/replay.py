@@ -11,9 +11,9 @@ from mullover.allocation.evidence import Drawn, Draws, round_ends
 from mullover.allocation.validation import FOLDS, Game, first_stop, stopped_by_price
 from mullover.core.errors import InputError
 from mullover.files.pools import Pool
+from mullover.stats.curves import Curve, saving
+from mullover.stats.intervals import Estimate
 from mullover.strategies.voting import chance_of_lead
-from mullover.study.curves import Curve, saving
-from mullover.study.intervals import Estimate
 
 HISTORIES = 16_000
 MAX_DRAWS = 1024

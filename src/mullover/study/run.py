@@ -12,9 +12,9 @@ from mullover.core.errors import InputError
 from mullover.core.question import Question
 from mullover.result import Result
 from mullover.solver import Solver
+from mullover.storage.folder import claim, pin_settings
 from mullover.strategies import Strategy
 from mullover.strategies.context import block_size
-from mullover.study.folder import claim, pin_settings
 from mullover.study.records import ANSWERS, record_of
 from mullover.study.revisions import Revisions
 

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.question import Question
-from mullover.settings import Checked, Progress, Versioned
-from mullover.solver import Solver, check_budget
+from mullover.settings import Checked, Progress, Versioned, check_budget
+from mullover.solver import Solver
+from mullover.storage.folder import claim, contents, pin_settings, write_whole
 from mullover.strategies import Strategy, needs, parse_strategy, strategy_name
 from mullover.study.cells import Cell, require_golds
-from mullover.study.folder import claim, contents, pin_settings, write_whole
 from mullover.study.optimal import Difficulty, describe_policies
 from mullover.study.records import Record, fingerprint
 from mullover.study.splits import split_questions

@@ -19,12 +19,12 @@ from mullover.core.solution import Solution
 from mullover.result import Result
 from mullover.settings import Progress, Versioned
 from mullover.solver import Solver
+from mullover.stats.curves import cost_at
+from mullover.stats.intervals import over_questions
+from mullover.storage.folder import claim, contents, pin_settings, write_whole
 from mullover.strategies import Auto, Strategy, needs, parse_strategy
 from mullover.strategies.selection import score_of
 from mullover.study.cells import Cell
-from mullover.study.curves import cost_at
-from mullover.study.folder import claim, contents, pin_settings, write_whole
-from mullover.study.intervals import over_questions
 from mullover.study.splits import distinct, training_splits
 from mullover.training.language import FEWEST_EXAMPLES, text_of, training_flops, tune
 from mullover.training.loop import CHECKPOINT, reporting_to

@@ -14,13 +14,13 @@ from mullover.core.naming import portable
 from mullover.core.question import Question
 from mullover.equipment import REVISER, VERIFIER, is_trained, name_of
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS
-from mullover.settings import DEFAULT_BUDGET, Progress
-from mullover.solver import Solver, check_budget
+from mullover.settings import DEFAULT_BUDGET, Progress, check_budget
+from mullover.solver import Solver
+from mullover.stats.intervals import over_questions
+from mullover.storage.folder import claim, contents, drafted, pin_settings, write_whole
 from mullover.strategies import Revise
 from mullover.strategies.context import NO_REVISER
 from mullover.study.cells import Cell, require_golds
-from mullover.study.folder import claim, contents, drafted, pin_settings, write_whole
-from mullover.study.intervals import over_questions
 from mullover.study.splits import apart_from, distinct, split_questions
 from mullover.training.arms import REVISIONS, SEARCHES, arms_for, record
 from mullover.training.report import calibration_error

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from mullover.backends.embedded.checkpoint import load_tokenizer, quiet
+from mullover.backends.embedded.checkpoint import load_tokenizer, saving
 from mullover.backends.embedded.proposer import EmbeddedProposer, embedded
 from mullover.core.hashing import stream
 from mullover.core.solution import Solution
 from mullover.settings import Settings
 from mullover.solver import Solver
-from mullover.study.folder import drafted
+from mullover.storage.folder import drafted
 from mullover.training.loop import Status, fit, tunable
 from mullover.training.packs import Pack, Text, group
 from mullover.training.recipe import WriterRecipe
@@ -94,7 +94,7 @@ class LanguageObjective:
 
     def save(self, folder: Path, *, merged: bool) -> None:
         """Adapters as a PEFT folder, unless `merged`. It stays in float32: bfloat16 would round most changes away."""
-        with quiet():
+        with saving(folder):
             if self._adapted and not merged:
                 self.network.save_pretrained(folder, save_embedding_layers=False)
             else:

@@ -14,7 +14,7 @@ from mullover.backends.embedded.checkpoint import load_network
 from mullover.core.errors import InputError
 from mullover.core.hashing import stream
 from mullover.settings import Progress
-from mullover.study.folder import write_whole
+from mullover.storage.folder import write_whole
 from mullover.training.recipe import Optimization
 from mullover.training.team import Objective, Team
 

@@ -12,8 +12,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel
 
-from mullover.backends.embedded.checkpoint import load_config, load_tokenizer, quiet
-from mullover.study.folder import write_whole
+from mullover.backends.embedded.checkpoint import load_config, load_tokenizer, saving
+from mullover.storage.folder import write_whole
 from mullover.training.labels import Labelled
 from mullover.training.loop import tunable
 from mullover.training.recipe import Recipe
@@ -141,9 +141,9 @@ class RewardObjective(StepObjective):
             yield ordered[start : (start := start + size)]
 
     def save(self, folder: Path) -> None:
-        with quiet():
+        with saving(folder):
             (self._body.merge_and_unload() if self._adapted else self._body).save_pretrained(folder / BODY)
-        self._tokenizer.save_pretrained(folder / BODY)
+            self._tokenizer.save_pretrained(folder / BODY)
         write_whole(folder / HEAD, save(self._head.state_dict()))
 
 

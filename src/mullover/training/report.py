@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from scipy.stats import rankdata
 
+from mullover.stats.intervals import over_questions
 from mullover.strategies.selection import AnswerRule, select
-from mullover.study.intervals import over_questions
 from mullover.training.labels import Labelled
 from mullover.training.objectives import StepObjective
 from mullover.training.team import Team

@@ -16,9 +16,9 @@ from mullover.core.solution import Solution
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS, ReviserCard, revising_proposer
 from mullover.settings import Progress
 from mullover.solver import Solver
-from mullover.study.folder import claim, contents, pin_settings, write_whole
+from mullover.storage.folder import claim, contents, pin_settings, write_whole
+from mullover.storage.store import stored_proposer
 from mullover.study.splits import split_questions
-from mullover.study.store import stored_proposer
 from mullover.training.examples import Examples
 from mullover.training.language import FEWEST_EXAMPLES, text_of, tune
 from mullover.training.loop import CHECKPOINT, reporting_to

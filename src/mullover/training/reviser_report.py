@@ -11,9 +11,9 @@ from mullover.core.question import Question
 from mullover.core.solution import WINDOW
 from mullover.settings import Progress
 from mullover.solver import Solver
+from mullover.stats.intervals import over_questions
 from mullover.strategies import Revise
 from mullover.study.cells import Cell
-from mullover.study.intervals import over_questions
 
 
 def report(solver: Solver, questions: list[Question], length: int, on_progress: Progress) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from mullover.core.hashing import stream
 from mullover.core.naming import portable
 from mullover.settings import DEFAULT_MODEL, Progress
 from mullover.solver import Solver
-from mullover.study.folder import claim, contents, pin_settings, write_whole
+from mullover.storage.folder import claim, contents, pin_settings, write_whole
 from mullover.training.ease import Seen, ease_correlation, fit_ease
 from mullover.training.examples import Examples, Source
 from mullover.training.labels import Labelled

@@ -15,7 +15,7 @@ from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.ledger import Ledger
 from mullover.core.solution import Solution
-from mullover.study.store import Store
+from mullover.storage.store import Store
 
 DEPTHS = (4 / 8, 5 / 8, 6 / 8, 7 / 8)  # middle layers know more about correctness than the last
 

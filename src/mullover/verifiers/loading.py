@@ -16,8 +16,8 @@ from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 from mullover.core.naming import portable
 from mullover.core.ports import Verifier
-from mullover.study.folder import SETTINGS
-from mullover.study.store import Store
+from mullover.storage.folder import SETTINGS
+from mullover.storage.store import Store
 from mullover.verifiers.card import BODY, CARD, HEAD, Card, Owner
 from mullover.verifiers.features import StepStates
 from mullover.verifiers.public import load_public_prm

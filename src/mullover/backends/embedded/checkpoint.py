@@ -78,6 +78,16 @@ def reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
+def saving(folder: Path) -> Iterator[None]:
+    """safetensors and tokenizers each tell of a full disk with an error of their own."""
+    try:
+        with quiet():
+            yield
+    except Exception as error:
+        raise OSError(f"cannot write to {folder}: {error}") from error
+
+
+@contextmanager
 def quiet() -> Iterator[None]:
     """Keep transformers' load reports and bars off the terminal. Downloads still show theirs."""
     verbosity = logging.get_verbosity()

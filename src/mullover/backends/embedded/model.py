@@ -17,6 +17,7 @@ from mullover.backends.embedded.batch import Batch, Run
 from mullover.backends.embedded.checkpoint import fingerprint
 from mullover.backends.embedded.lanes import Lanes
 from mullover.backends.embedded.packing import pack_linears
+from mullover.backends.embedded.sampling import NOT_NUMBERS
 from mullover.backends.embedded.tails import soft_capped
 from mullover.core.cost import Tariff
 from mullover.core.errors import InputError
@@ -85,6 +86,8 @@ class Model:
         plain = self._network(input_ids=torch.tensor([tokens], device=self.device), use_cache=False)
         writes = "logits" in plain
         expected = (plain.logits if writes else plain.last_hidden_state)[0, -1].float()
+        if expected.isnan().any():
+            raise InputError(NOT_NUMBERS)
 
         self._network.set_attn_implementation(IMPLEMENTATION)
         pack_linears(self._network)

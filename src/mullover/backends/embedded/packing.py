@@ -4,10 +4,11 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-HALF_SUBNORMAL_ERROR = 2.0**-25
+BEYOND_HALF = (1 << 13) - 1  # the bits of a float32 that a float16 has no room for
 SAME_INPUT = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))  # siblings that make one wide product
 
 
@@ -74,7 +75,7 @@ def _groups(model: nn.Module) -> Iterator[tuple[nn.Module, tuple[str, ...]]]:
 
 def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     linears = [getattr(parent, name) for name in names]
-    weight = torch.cat([linear.weight for linear in linears])
+    weight = torch.cat([linear.weight for linear in linears]) if len(names) > 1 else linears[0].weight.data
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
     half = torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
     whole = (HalfStoredLinear if half else PlainLinear)(weight, bias)
@@ -85,4 +86,5 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
 
 def _fits_half(weight: Tensor) -> bool:
     """True of 16-bit checkpoints: their weights survive exactly, but for the last bits of those under 0.00001."""
-    return all((rows.half() - rows).abs_().max() <= HALF_SUBNORMAL_ERROR for rows in weight.split(128))
+    bits, (low, high) = np.bitwise_or.reduce(weight.detach().numpy().view(np.int32), None), weight.aminmax()
+    return not bits & BEYOND_HALF and bool(max(-low, high) <= torch.finfo(torch.float16).max)

@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from mullover.backends.embedded.tails import widened
+from mullover.core.errors import InputError
 
+NOT_NUMBERS = "the model's outputs are not numbers: its weights are damaged, or it needs a higher --precision"
 BLOCK = 256
 COLDEST = 1e-6  # any colder is greedy, and would overflow
 
@@ -20,10 +22,12 @@ class Sampling(NamedTuple):
 def draw(logits: Tensor, sampling: Sampling, rows: list[int], uniforms: list[float]) -> list[int]:
     """One token for each of `rows`, which index `logits` [distinct prefixes, vocabulary]. Overwrites `logits`."""
     index = torch.tensor(rows, device=logits.device)
+    if not (peaks := logits.amax(-1, keepdim=True)).isfinite().all():
+        raise InputError(NOT_NUMBERS)
     if sampling.temperature < COLDEST:
         return logits.argmax(-1)[index].tolist()
     logits = widened(logits)
-    weights = logits.sub_(logits.amax(-1, keepdim=True)).div_(sampling.temperature).exp_()
+    weights = logits.sub_(peaks).div_(sampling.temperature).exp_()
     if sampling.top_p < 1:
         _keep_nucleus(weights, sampling.top_p)
     if padding := -weights.shape[1] % BLOCK:

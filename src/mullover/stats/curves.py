@@ -1,14 +1,11 @@
 """Accuracy against cost, and how much one curve saves on another."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from mullover.study.intervals import Estimate
-
-if TYPE_CHECKING:
-    from mullover.study.cells import Cell
+from mullover.stats.intervals import Estimate
 
 SHARE_OF_GAIN = 0.9  # short of the baseline's best, so that its plateau gives nothing away
 RESAMPLES = 500
@@ -20,11 +17,6 @@ class Curve(NamedTuple):
     right: np.ndarray
     cost: np.ndarray
     samples: np.ndarray
-
-    @classmethod
-    def of(cls, cells: Iterable["Cell"]) -> Self:
-        """With FLOPs as the cost."""
-        return cls(*np.array([[cell.right, cell.flops, cell.generations] for cell in cells], float).transpose(1, 2, 0))
 
     @classmethod
     def by_question(cls, histories: Iterable[np.ndarray], orders: int) -> Self:

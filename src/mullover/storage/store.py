@@ -49,7 +49,7 @@ class Store:
         """The value under `key`, made if there is none. Where two writers race, both get the first one's."""
         if (value := self.find(table, key)) is None:
             value = await make()
-            if not self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", (key, value)).rowcount:
+            if not self._execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", key, value).rowcount:
                 return await self.keep(table, key, make)
         return value
 
@@ -60,8 +60,14 @@ class Store:
         self._db.close()
 
     def _one(self, query: str, *values: str) -> Any:
-        row = self._db.execute(query, values).fetchone()
+        row = self._execute(query, *values).fetchone()
         return row and row[0]
+
+    def _execute(self, query: str, *values: str | bytes) -> sqlite3.Cursor:
+        try:
+            return self._db.execute(query, values)
+        except sqlite3.Error as error:  # such as a full disk
+            raise OSError(f"cannot use the sample store {self.path}: {error}") from error
 
 
 class StoredProposer:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mullover.study.curves import Curve, gain_at_equal_cost, saving
+from mullover.stats.curves import Curve, gain_at_equal_cost, saving
 
 
 def curve(accuracies, costs):

@@ -9,8 +9,6 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 
@@ -33,6 +31,8 @@ def contents(*files: Iterable[Any]) -> str:
 @contextmanager
 def claim(folder: Path, products: tuple[str, ...]) -> Iterator[None]:
     """Lock `folder`. It is refused if files named `products` are there that no job of ours wrote."""
+    from filelock import FileLock, Timeout  # slow to import
+
     if not (folder / SETTINGS).exists() and (found := [name for name in products if (folder / name).exists()]):
         raise InputError(f"{folder} already holds {found[0]}, and no record of its settings; choose another --out")
     lock = FileLock(folder / LOCK, blocking=False)
@@ -77,10 +77,14 @@ def drafted(folder: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A kill leaves the old file or the new one, never a part."""
+    """A kill or a full disk leaves the old file or the new one, never a part."""
     draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Intervals over questions, and curves of accuracy against cost."""
