@@ -61,14 +61,13 @@ class TreeAttention:
         values = self._pools.write(("values", layer), self.slots, values)
         queries = queries.unflatten(1, (keys.shape[1], -1))
         if (kind := (window, queries.shape)) not in self._plans:
-            sparse = keys.is_cpu and keys.dtype in (torch.float32, torch.float64)
-            tails = (SparseTails if sparse else PaddedTails)(*self._batch.tails(window), queries, keys)
+            tails = (SparseTails if keys.is_cpu else PaddedTails)(*self._batch.tails(window), queries, keys)
             self._plans[kind] = tails, self._blocks(window)
         tails, blocks = self._plans[kind]
         partial = tails.attend(queries, keys, values, cap)
         for block in blocks:
             _add_block(partial, block, queries, keys, values, cap)
-        return partial.weighted.div_(partial.total).flatten(1, 2).to(values.dtype)
+        return partial.weighted.div_(partial.total).flatten(1, 2)
 
     def _blocks(self, window: int | None) -> list[_Block]:
         blocks, device = [], self.slots.device
@@ -116,8 +115,11 @@ def _attend(
 ) -> tuple[Tensor, None]:
     """The signature that transformers calls: [1, heads, rows, dim] in, [1, rows, heads, dim] out."""
     query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
+    dtype = value.dtype
+    if value.is_cpu:  # its sparse kernels have no half precision, and are far the faster
+        query, key, value = map(widened, (query, key, value))
     query = (query * (scaling or query.shape[-1] ** -0.5)).contiguous()
-    return tree_attention(query, key, value, softcap)[None], None
+    return tree_attention(query, key, value, softcap)[None].to(dtype), None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

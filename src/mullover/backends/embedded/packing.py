@@ -23,15 +23,20 @@ class HalfStoredLinear(nn.Module):
         return torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
 
 
-class PlainLinear(nn.Module):
-    """For weights that need all of float32. oneDNN would pack them, but keeps a kernel for each batch size."""
+class ReorderedLinear(nn.Module):
+    """oneDNN: bfloat16 weights, or ones that need all of float32, in its blocked layout."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self._weight, self._bias = weight, bias
+        self._packed, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, 64), bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return nn.functional.linear(inputs, self._weight, self._bias)
+        # oneDNN keeps a kernel for each number of rows, so there are only eight numbers to each doubling.
+        rows = inputs.flatten(0, -2)
+        if spare := -len(rows) % (1 << max(0, len(rows).bit_length() - 4)):
+            rows = nn.functional.pad(rows, (0, 0, 0, spare))
+        outputs = torch.ops.mkldnn._linear_pointwise(rows, self._packed, self._bias, "none", [], "")
+        return outputs[: len(rows) - spare].unflatten(0, inputs.shape[:-1])
 
 
 class FusedPart(nn.Module):
@@ -54,9 +59,15 @@ class _Pending(threading.local):
 
 
 def pack_linears(model: nn.Module) -> None:
-    """Swap each float32 CPU linear layer for a packed one that computes the same."""
+    """Swap each linear layer that the CPU has kernels for with a packed one that computes the same."""
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         list(threads.map(lambda group: _pack(*group), list(_groups(model))))
+
+
+def _has_kernels(weight: Tensor) -> bool:
+    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
+        return False
+    return torch.ops.mkldnn._is_mkldnn_bf16_supported() if weight.dtype == torch.bfloat16 else weight.itemsize == 4
 
 
 def _groups(model: nn.Module) -> Iterator[tuple[nn.Module, tuple[str, ...]]]:
@@ -64,7 +75,7 @@ def _groups(model: nn.Module) -> Iterator[tuple[nn.Module, tuple[str, ...]]]:
         linears = {
             name: (child.in_features, child.bias is None)
             for name, child in parent.named_children()
-            if type(child) is nn.Linear and child.weight.is_cpu and child.weight.dtype == torch.float32
+            if type(child) is nn.Linear and _has_kernels(child.weight)
         }
         for names in SAME_INPUT:
             if linears.keys() >= set(names) and len({linears[name] for name in names}) == 1:
@@ -77,8 +88,8 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     linears = [getattr(parent, name) for name in names]
     weight = torch.cat([linear.weight for linear in linears]) if len(names) > 1 else linears[0].weight.data
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
-    half = torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
-    whole = (HalfStoredLinear if half else PlainLinear)(weight, bias)
+    half = weight.itemsize == 4 and torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
+    whole = (HalfStoredLinear if half else ReorderedLinear)(weight, bias)
     widths, pending = [linear.out_features for linear in linears], _Pending()
     for index, name in enumerate(names):
         setattr(parent, name, FusedPart(whole, widths, index, pending) if len(names) > 1 else whole)
