@@ -1,33 +1,32 @@
 """What goes wrong outside the program gets the right result or one line, and loses no finished work."""
 
 import json
-import os
-import resource
 import shutil
 import subprocess
 import sys
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 import torch
+from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
+from starlette.applications import Starlette
 
 from mullover import InputError, Solver
+from mullover.backends.embedded.checkpoint import load_network, load_tokenizer
 from mullover.backends.embedded.sampling import Sampling, draw
 from mullover.storage.folder import write_whole
-from tests.loopback import free_port
+from tests.loopback import free_port, serving
 from tests.remote.stand_in import reciting, stand_in
 
+SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-def command(*arguments, room=resource.RLIM_INFINITY, **environment):
+
+def command(*arguments, room="unlimited"):
     """No file can grow past `room` bytes, which is a full disk as a program meets it."""
-    limit = ["prlimit", f"--fsize={room}"] * (room != resource.RLIM_INFINITY)
-    done = subprocess.run(
-        [*limit, sys.executable, "-m", "mullover", *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        env=os.environ | environment,
-    )
+    words = ["prlimit", f"--fsize={room}", sys.executable, "-m", "mullover", *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, text=True)
     return done.returncode, done.stdout, done.stderr
 
 
@@ -81,7 +80,33 @@ def test_no_token_is_drawn_from_logits_that_overflowed(temperature, bad):
         draw(torch.tensor([[0.0, 1.0], [bad, 0.0]]), Sampling(temperature), [0, 1], [0.5, 0.5])
 
 
-def test_with_no_network_a_model_that_is_not_here_is_named(tmp_path):
-    nowhere = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HUB_OFFLINE": "0", "HF_HUB_CACHE": str(tmp_path)}
-    code, _, said = command("solve", "2 + 2?", "--model", "owner/mistyped", **nowhere)
-    assert code == 2 and said.count("\n") == 1 and "owner/mistyped" in said and "connect" in said
+@pytest.fixture
+def hub(monkeypatch):
+    """`hub(address)` moves the hub there, where any retry would fail the test."""
+
+    def move(address):
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=pytest.fail))
+
+    return move
+
+
+def test_with_no_network_a_downloaded_model_loads_and_another_is_named(hub):
+    wanted = load_tokenizer(SMALLEST).encode("two words"), load_network(SMALLEST, "cpu", "bfloat16").config.hidden_size
+    hub(f"http://127.0.0.1:{free_port()}")
+    assert (
+        load_tokenizer(SMALLEST).encode("two words"),
+        load_network(SMALLEST, "cpu", "bfloat16").config.hidden_size,
+    ) == wanted
+    with pytest.raises(InputError, match=r"owner/other: .* cannot be reached"):
+        Solver("owner/other")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("owner/mistyped", "has no such model"), ("runs/a/b", "no such folder$")])
+def test_a_mistyped_model_is_named(name, cause, hub):
+    with serving(Starlette()) as address, pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        hub(address)
+        Solver(name)

@@ -10,7 +10,6 @@ from typing import Annotated, NoReturn
 
 import typer
 
-import mullover
 from mullover.cli import conclude, reproduce, run, serve, solve, study, train, tune
 from mullover.cli.options import Command
 from mullover.cli.terminal import as_text
@@ -38,7 +37,9 @@ app.add_typer(_group("Train something for a model.", train.verifier, tune.revise
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print("mullover", mullover.__version__)  # type: ignore[attr-defined]
+        from importlib.metadata import version
+
+        print("mullover", version("mullover"))
         raise typer.Exit
 
 

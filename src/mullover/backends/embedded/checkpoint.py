@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
-from transformers.utils import logging
+from transformers.utils import CONFIG_NAME, logging
 
 from mullover.core.errors import InputError
+
+HUB_SECONDS = 5
 
 
 def choose_device(name: str) -> torch.device:
@@ -23,14 +27,31 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def locate(name: str) -> str:
+    """With no network, the folder of an earlier download: the hub's client would retry each file for half a minute."""
+    if Path(name).is_dir():
+        return name
+    try:
+        get_hf_file_metadata(hf_hub_url(name, CONFIG_NAME), timeout=HUB_SECONDS)
+    except HFValidationError:
+        raise ValueError("no such folder") from None
+    except Exception as error:  # its HTTP library differs between releases
+        if isinstance(config := try_to_load_from_cache(name, CONFIG_NAME), str):
+            return str(Path(config).parent)
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+            raise ValueError("no such folder, and the hub has no such model, or wants `hf auth login`") from None
+        raise ValueError(f"no such folder or download, and the hub cannot be reached: {error}") from None
+    return name
+
+
 def load_config(name: str) -> Any:
     with reading(name):
-        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+        return AutoConfig.from_pretrained(locate(name), trust_remote_code=False)
 
 
 def load_tokenizer(name: str) -> Any:
     with reading(name):
-        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(locate(name), trust_remote_code=False)
 
 
 def load_network(name: str, device: str, precision: str, kind: Any = AutoModelForCausalLM, **options: Any) -> Any:
@@ -39,7 +60,7 @@ def load_network(name: str, device: str, precision: str, kind: Any = AutoModelFo
     dtype = "float32" if precision == "auto" and target.type == "cpu" else precision
     with reading(name):
         network, report = kind.from_pretrained(
-            name,
+            locate(name),
             dtype=dtype,
             device_map=target,
             use_safetensors=True,
@@ -65,8 +86,6 @@ def fingerprint(weights: Iterable[torch.Tensor]) -> str:
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Turn a failure to load `name` into one line."""
-    if name.startswith((".", "/", "~")) and not Path(name).is_dir():
-        raise InputError(f"cannot load {name}: no such folder")
     try:
         with quiet():
             yield

@@ -17,12 +17,14 @@ from transformers.utils import (
     has_file,
 )
 
+from mullover.backends.embedded.checkpoint import locate
+
 
 class SavedTensors:
     """Nothing is fetched until it is asked for. Failures are ValueErrors and OSErrors, for `reading` to report."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._name = locate(name)
 
     def __contains__(self, key: str) -> bool:
         return key in self._files
