@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,24 @@ def record_of(question: Question, result: Result, task: Task) -> Record:
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    """A last line that a kill cut short is left out."""
+    return (record for record, _ in records_and_ends(path))
+
+
+def records_and_ends(path: Path) -> Iterator[tuple[Record, int]]:
+    """Each with the file's length so far. A last line that a kill cut short is left out."""
     try:
         with path.open("rb") as file:
             for number, line in enumerate((line for line in file if line.endswith(b"\n")), 1):
-                if not isinstance(record := json.loads(line), dict) or FIELDS - record.keys():
-                    raise ValueError(f"line {number} is not an answer that mullover wrote")
-                yield record
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+                yield _parsed(line, f"{path}, line {number}"), file.tell()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _parsed(line: bytes, where: str) -> Record:
+    with suppress(ValueError):
+        if isinstance(record := json.loads(line), dict) and record.keys() >= FIELDS:
+            return record
+    raise InputError(f"{where}: not an answer that mullover wrote")
 
 
 def fingerprint(question: str) -> str:

@@ -1,6 +1,7 @@
 """A file of questions, answered into a folder that a later call can resume."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from mullover.solver import Solver
 from mullover.storage.folder import claim, pin_settings
 from mullover.strategies import Strategy
 from mullover.strategies.context import block_size
-from mullover.study.records import ANSWERS, record_of
+from mullover.study.records import ANSWERS, record_of, records_and_ends
 from mullover.study.revisions import Revisions
 
 
@@ -82,22 +83,14 @@ def run(
 def _resume(path: Path, questions: Sequence[Question], block: int) -> Tally:
     """The tally so far. A line or a block that was cut short is removed, to be written again from the store."""
     tally, whole_blocks, kept_bytes = Tally(), Tally(), 0
-    with path.open("a+b") as file:
-        file.seek(0)
-        for number, (question, line) in enumerate(zip(questions, file, strict=False), 1):
-            if not line.endswith(b"\n"):
-                break
-            try:
-                record = json.loads(line)
-                asked = Question(record["id"], record["question"], record.get("gold"))
-                tally.add(record)
-            except (ValueError, KeyError, TypeError):
-                raise InputError(f"{path}, line {number}: not an answer that mullover wrote") from None
-            if asked != question:
-                raise InputError(f"{path} holds other questions or golds, from id {question.id} on; use a new --out")
-            if number % block == 0:
-                whole_blocks, kept_bytes = deepcopy(tally), file.tell()
-        if tally.questions == len(questions):
-            return tally
-        file.truncate(kept_bytes)
+    path.touch()
+    for question, (record, end) in zip(questions, records_and_ends(path), strict=False):
+        if Question(record["id"], record["question"], record.get("gold")) != question:
+            raise InputError(f"{path} holds other questions or golds, from id {question.id} on; use a new --out")
+        tally.add(record)
+        if tally.questions % block == 0:
+            whole_blocks, kept_bytes = deepcopy(tally), end
+    if tally.questions == len(questions):
+        return tally
+    os.truncate(path, kept_bytes)
     return whole_blocks

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -98,20 +98,29 @@ def _outlines(texts: Sequence[str]) -> list[tuple[str, ...]]:
 
 
 def _near_copies(outlines: Sequence[tuple[str, ...]]) -> csr_array:
-    """The adjacency matrix of outlines that share most of their word pairs."""
-    vocabulary: dict[tuple[str, str], int] = {}
-    pairs = [{vocabulary.setdefault(pair, len(vocabulary)) for pair in pairwise(("", *o, ""))} for o in outlines]
-    sizes = np.array([len(members) for members in pairs])
-    columns = np.array([pair for members in pairs for pair in members])
-    has_pair = csr_array((np.ones(len(columns), np.int32), columns, np.r_[0, sizes.cumsum()]))
+    """The adjacency matrix of outlines that share most of their word pairs.
 
+    Two that share k pairs must share one that is not among either's k - 1 commonest. Only those are compared in full.
+    """
+    pairs = [set(pairwise(("", *outline, ""))) for outline in outlines]
+    counts = Counter(chain.from_iterable(pairs))
+    rank = {pair: place for place, pair in enumerate(sorted(counts, key=counts.__getitem__))}
+    rows, sizes = [sorted(map(rank.__getitem__, members)) for members in pairs], np.array(list(map(len, pairs)))
+
+    def rarest(shared: float) -> csr_array:
+        kept = [row[: len(row) + 1 - int(shared * len(row))] for row in rows]
+        columns, bounds = np.fromiter(chain.from_iterable(kept), int), np.cumsum([0, *map(len, kept)])
+        return csr_array((np.ones(len(columns), bool), columns, bounds), shape=(len(rows), len(rank)))
+
+    whole, as_longer, as_shorter = rarest(0), rarest(NEAR_COPY / (2 - NEAR_COPY)), rarest(NEAR_COPY).T.tocsr()
     links = []
-    for start in range(0, len(outlines), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        common = (has_pair[start:] @ has_pair[block].T).toarray()
-        links.append(start + np.argwhere(2 * common >= NEAR_COPY * (sizes[start:, None] + sizes[block])))
-    first, second = np.concatenate(links).T
-    return csr_array((np.ones(len(first), bool), (first, second)), shape=(len(outlines), len(outlines)))
+    for start in range(0, len(rows), _BLOCK):
+        found = np.add((as_longer[start : start + _BLOCK] @ as_shorter).nonzero(), [[start], [0]])
+        first, second = found[:, sizes[found[0]] >= sizes[found[1]]]
+        near = 2 * np.diff((whole[first] * whole[second]).indptr) >= NEAR_COPY * (sizes[first] + sizes[second])
+        links.append([first[near], second[near]])
+    first, second = np.concatenate(links, 1)
+    return csr_array((np.ones(len(first), bool), (first, second)), shape=(len(rows), len(rows)))
 
 
 def distinct(questions: Sequence[Question]) -> list[Question]:
