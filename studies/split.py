@@ -25,6 +25,7 @@ SOURCES = {  # file: (data set, id prefix, shares)
     "gsm8k_test.jsonl": ("gsm8k", "gsm8k-test", {"test": 100}),
 }
 MAWPS_PER_GSM8K = 5
+HEADS = {"mawps-100.jsonl": 103, "mawps-300.jsonl": 310}  # lines of the MAWPS development split, repeats and all
 
 Splits = dict[tuple[str, str], list[Question]]  # by data set and stage
 
@@ -87,6 +88,8 @@ def main() -> None:
     for name, content in files.items():
         (args.out / name).write_bytes(content)
         print(f"{name:26}{manifest[name]['questions']:6}")
+    for name, lines in HEADS.items():
+        (args.out / name).write_bytes(encode(splits["mawps", "development"][:lines]))
 
 
 if __name__ == "__main__":
