@@ -1,4 +1,4 @@
-"""Time repeated sampling on mullover, transformers' `generate` and llama.cpp.
+"""Time repeated sampling on mullover, on transformers and on llama.cpp.
 
     pip install llama-cpp-python gguf      # built from source, so for this CPU
     python -m benchmarks.engine QUESTION_FILE
@@ -11,10 +11,11 @@ each sample's end token, and counts equal samples apart.
   mullover         `Solver.solve_all` with the strategy `majority`, answer extraction and the vote included.
   generate         one call a question, with its samples as the batch.
   generate-shared  the same, but the prompt is read once and its cache repeated. Not run unless named.
+  generate_batch   transformers' continuous batching, with all samples in one call. Not run unless named.
   llama.cpp        f16 weights and KV cache, checked against transformers first; see peers/llama.py. CPU only.
                    The --llama options take several values, and every combination is run.
 
-The share of peak is our useful FLOPs a second over the best rate of one large float32 product (peak.py). Useful
+The share of peak is our useful FLOPs a second over the best rate of one large product (peak.py). Useful
 FLOPs are the ledger's: two for each weight that a distinct token meets, its attention, and the head where it is
 read. The ledger also charges tokens that the engine never runs, such as each sample's last; these are taken off.
 """
@@ -30,12 +31,12 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from benchmarks.peak import peak_flops
-from benchmarks.peers.generate import generate
+from benchmarks.peers.generate import generate, generate_batch
 from benchmarks.workload import Workload, apart, timed, workload_parser
 from mullover import Cost
 from mullover.backends.embedded.checkpoint import load_config, load_network, load_tokenizer, quiet
 
-PEERS = ("llama.cpp", "generate", "generate-shared")
+PEERS = ("llama.cpp", "generate", "generate-shared", "generate_batch")
 
 Sampler = Callable[[Sequence[str]], int]  # samples these questions from an empty cache; returns the new tokens
 
@@ -59,9 +60,12 @@ def peers(workload: Workload, arguments: argparse.Namespace) -> Iterator[tuple[s
     """Each is warmed up, and lives until the next is asked for."""
     if not arguments.peers:
         return
-    network = load_network(workload.model, workload.device, "float32")
+    network = load_network(workload.model, workload.device, workload.precision)
     for name in arguments.peers:
-        if name != "llama.cpp":
+        if name == "generate_batch":
+            generate_batch(network, workload, workload.questions[:1], max_tokens=2)
+            yield name, partial(generate_batch, network, workload)
+        elif name != "llama.cpp":
             generate(network, workload, workload.questions[0], share_prompt=True, max_tokens=2)
             yield name, partial(sample_generate, network, workload, name == "generate-shared")
         elif workload.device == "cpu":
@@ -96,7 +100,7 @@ def show(name: str, questions: Sequence[str], timing: Timing, remark: str) -> No
 
 def compare(workload: Workload, arguments: argparse.Namespace) -> None:
     print(f"{workload}\n{workload.samples} samples a question, {torch.get_num_threads()} threads")
-    peak, kernel = apart(lambda: peak_flops(workload.device))
+    peak, kernel = apart(lambda: peak_flops(workload.device, getattr(torch, workload.precision)))
     print(f"peak: {peak / 1e9:.0f} GFLOPS ({kernel})\n", flush=True)
     cases = [workload.questions[:count] for count in sorted({1, len(workload.questions)})]
 
@@ -116,21 +120,22 @@ def compare(workload: Workload, arguments: argparse.Namespace) -> None:
             show(name, questions, their, f"our speed-up: {speed_up:.2f}x in seconds, {per_token:.2f}x per token")
 
 
-def main() -> None:
+def main(words: Sequence[str] | None = None) -> None:
     parser = workload_parser(__doc__, questions=16, max_tokens=40)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS[:2], help="default: llama.cpp generate")
     parser.add_argument("--device", default="cpu", help="cpu (default), cuda or cuda:N")
+    parser.add_argument("--precision", default="float32", choices=("float32", "bfloat16"), help="default: float32")
     parser.add_argument("--random-weights", action="store_true", help="need only the model's config and tokenizer")
     parser.add_argument("--llama-rows", nargs="+", type=int, default=[64], help="parallel sequences (default: 64)")
     parser.add_argument("--llama-flash", nargs="+", choices=("on", "off"), default=["on"], help="default: on")
     parser.add_argument("--llama-batch", nargs="+", type=int, default=[512], help="tokens a pass (default: 512)")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     torch.manual_seed(0)
     with TemporaryDirectory() as folder:
         if arguments.random_weights:
             print(f"random weights in the shape of {arguments.model}")
             arguments.model = with_random_weights(arguments.model, folder)
-        compare(Workload(arguments, arguments.device), arguments)
+        compare(Workload(arguments, arguments.device, arguments.precision), arguments)
 
 
 if __name__ == "__main__":

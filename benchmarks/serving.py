@@ -26,13 +26,13 @@ from tests.loopback import running
 CLIENTS = 16
 
 
-async def ask_all(address: str, questions: list[str], leaving_every: int = 0) -> int:
+async def ask_all(address: str, questions: list[str], leaving_every: int = 0, **extra: object) -> int:
     """The tokens that the replies were charged for writing."""
     written = 0
 
     async def ask(numbered: tuple[int, str]) -> None:
         nonlocal written
-        request = {"model": "mullover", "messages": [{"role": "user", "content": numbered[1]}]}
+        request = {"model": "mullover", "messages": [{"role": "user", "content": numbered[1]}], "extra_body": extra}
         if leaving_every and numbered[0] % leaving_every == 0:
             async with await client.chat.completions.create(**request, stream=True) as stream:
                 await anext(stream)

@@ -32,9 +32,9 @@ class Row(NamedTuple):
 
 
 class Workload:
-    def __init__(self, arguments: argparse.Namespace, device: str = "cpu") -> None:
+    def __init__(self, arguments: argparse.Namespace, device: str = "cpu", precision: str = "float32") -> None:
         self.model: str = arguments.model
-        self.device = device
+        self.device, self.precision = device, precision
         self.samples: int = arguments.samples
         self.temperature: float = arguments.temperature
         self.max_tokens: int = arguments.max_tokens
@@ -55,7 +55,7 @@ class Workload:
             verifier=verifier,
             task=self.task,
             device=self.device,
-            precision="float32",
+            precision=self.precision,
             temperature=self.temperature,
             max_tokens=self.max_tokens,
         )
@@ -66,7 +66,7 @@ class Workload:
 
     def __str__(self) -> str:
         return (
-            f"{self.model} on {self.device} in float32, temperature {self.temperature}\n"
+            f"{self.model} on {self.device} in {self.precision}, temperature {self.temperature}\n"
             f"prompts of up to {self.longest_prompt} tokens, {self.prompter.preamble} of them shared by all; "
             f"solutions of up to {self.max_tokens}"
         )

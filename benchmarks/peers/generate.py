@@ -1,8 +1,10 @@
-"""transformers' `generate`, one call a question."""
+"""transformers' `generate`, one call a question, and its `generate_batch`, one call for all."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from transformers import GenerationConfig
 
 from benchmarks.workload import Workload
 
@@ -23,15 +25,32 @@ def generate(
         input_ids=prompts,
         attention_mask=torch.ones_like(prompts),
         cache=cache,
-        max_new_tokens=max_tokens or workload.max_tokens,
-        eos_token_id=ends,
-        pad_token_id=ends[0],
-        do_sample=True,
-        temperature=workload.temperature,
-        top_k=0,  # these three override the defaults of transformers and of the checkpoint
-        top_p=1.0,
-        repetition_penalty=1.0,
+        **_sampling(workload, max_tokens),
         **stop,
     )
     ended = torch.isin(output[:, prompt.shape[1] :], prompt.new_tensor(ends))
     return int((ended.cumsum(1) - ended.long() == 0).sum())  # up to and with each row's first end token
+
+
+def generate_batch(network: Any, workload: Workload, questions: Sequence[str], max_tokens: int | None = None) -> int:
+    """Its forks share each question's prompt. It has no stop strings, so it suits only a chat model."""
+    prompts = [list(workload.prompter.encode(question)) for question in questions]
+    config = GenerationConfig(num_return_sequences=workload.samples, **_sampling(workload, max_tokens))
+    outputs = network.generate_batch(prompts, config).values()
+    if sum(output.error is None for output in outputs) < len(prompts) * workload.samples:  # it only logs a failure
+        raise SystemExit("generate_batch lost some samples")
+    return sum(len(output.generated_tokens) for output in outputs)
+
+
+def _sampling(workload: Workload, max_tokens: int | None) -> dict[str, Any]:
+    ends = sorted(workload.rules.end_tokens)
+    return {
+        "max_new_tokens": max_tokens or workload.max_tokens,
+        "eos_token_id": ends,
+        "pad_token_id": ends[0],
+        "do_sample": True,
+        "temperature": workload.temperature,
+        "top_k": 0,  # these three override the defaults of transformers and of the checkpoint
+        "top_p": 1.0,
+        "repetition_penalty": 1.0,
+    }
