@@ -19,10 +19,10 @@ from laboratory.solutions import sound_lines
 from mullover import Question, Solver
 from mullover.cli.terminal import progress
 from mullover.files.step_labels import LabelledSteps
-from mullover.protocol import MODELS, PAPERS_VERIFIER, reproduce
+from mullover.protocol import MODELS, PAPERS_VERIFIER, reproduce, split_training
 from mullover.report import write_report
 from mullover.settings import Progress
-from mullover.stats.intervals import over_questions
+from mullover.stats.intervals import lead_over_questions
 from mullover.storage.folder import SAMPLES, drafted
 from mullover.study.claims import Claim
 from mullover.study.findings import Findings
@@ -33,7 +33,7 @@ from mullover.training.verifier import train_verifier
 
 OTHER_LABELS, VALUE_HEAD = "other-labels", "value-head"
 MAX_TOKENS = 100  # twice a usual solution
-# The paper's learning rates are for models a thousand times as large. These were chosen on calibration questions.
+# The paper's learning rates are for models a thousand times as large. These were chosen without the test questions.
 VERIFIER = {"learning_rate": 1e-3, "batch": 32}
 REVISER = {"lora": 0, "keep": 4, "learning_rate": 3e-3, "epochs": 3, "batch": 32}
 
@@ -80,8 +80,9 @@ def study(out: Path, small: Path, large: Path, problems: dict[str, list[Problem]
         budgets = list(Findings.load(out).right("best-of-n"))
         how = {"budgets": budgets, "difficulty_samples": 1, "on_progress": show}
 
+        taught = {question.id for question in split_training(training, test, solver.settings.seed)[0]}
         with solver.with_model(large) as writer:
-            labelled = list(checked_steps(writer, problems["train"], sizes["samples"]))
+            labelled = list(checked_steps(writer, [p for p in problems["train"] if p.id in taught], sizes["samples"]))
         train_verifier(solver, labelled, out / MODELS / OTHER_LABELS, kind="prm", on_progress=show, **VERIFIER)
         solver.use(out / MODELS / OTHER_LABELS)
         sweep(solver, test, out / OTHER_LABELS, strategies=["best-of-n"], **how)
@@ -100,12 +101,12 @@ def side_claims(found: Findings, test: list[Problem]) -> list[Claim]:
         Claim(
             "The model's own pass@1 bins questions better than their levels do",
             "its lead in compute-optimal search, over all budgets,",
-            over_questions(np.mean((by_bins.right - by_levels.right)[:, 1:], 1)),
+            lead_over_questions(np.mean((by_bins.right - by_levels.right)[:, 1:], 1)),
         ),
         Claim(
             "Rollout labels beat true labels on another model's solutions",
             "their PRM's lead in best-of-N, at the largest budget,",
-            over_questions(own[max(own)] - others[max(own)]),
+            lead_over_questions(own[max(own)] - others[max(own)]),
         ),
     ]
 

@@ -10,7 +10,7 @@ from laboratory.pretrain import SMALL, pretrain
 from laboratory.problems import make_split, write_problems
 from mullover.study.claims import claims
 from mullover.study.findings import Findings
-from studies.laboratory import checked_steps, side_claims, study
+from studies.laboratory import VERIFIER, checked_steps, side_claims, study
 
 SIZES = {"budget": 4, "samples": 4, "rollouts": 1, "difficulty_samples": 8, "revision_samples": 8}
 FIGURES = {"budget-by-bin", "optimal-search", "optimal-revisions", "revisions", "selection", "ratio", "ratio-by-bin"}
@@ -35,6 +35,8 @@ def test_the_laboratory_study_draws_every_figure_and_tests_every_claim(lab_model
     assert tested >= {claim.text for claim in claims(found, []) if not any(part in claim.text for part in needs_more)}
     assert all(claim.estimate for claim in side_claims(found, problems["test"]))
     assert json.loads((out / "larger.json").read_text())["exchange"]["size"] == pytest.approx(1.45, abs=0.05)
+    judge = json.loads((out / "models/reviser/verifier/verifier.json").read_text())
+    assert judge["training"]["learning_rate"] == VERIFIER["learning_rate"]
     assert {other.verifier for other in found.others} == {"ORM", "PRM", "value head"}
 
 

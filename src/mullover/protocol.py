@@ -15,7 +15,7 @@ from mullover.study.run import run
 from mullover.study.splits import apart_from, distinct, split_questions
 from mullover.study.sweep import Entry, check_sweep, sweep
 from mullover.training.fitting import FEWEST_QUESTIONS, SMALLEST_BUDGET, Fit
-from mullover.training.recipe import Recipe, ReviserRecipe
+from mullover.training.recipe import Recipe, ReviserRecipe, VerifierTuning
 from mullover.training.reviser import train_reviser
 from mullover.training.verifier import train_verifier
 
@@ -61,13 +61,14 @@ def reproduce(
     """
     folder, test, models = Path(out), distinct(test), Path(out, MODELS)
     judging = Recipe.of(PAPERS_VERIFIER | dict(verifier_recipe or {})).model_dump(exclude={"kind"})
-    revising = ReviserRecipe.of({"kind": "orm"} | dict(reviser_recipe or {})).model_dump()
+    alike = {name: judging[name] for name in VerifierTuning.model_fields}  # or the two ORMs could not be compared
+    revising = ReviserRecipe.of({"kind": "orm", "judge": alike} | dict(reviser_recipe or {})).model_dump()
     check_budget(budget)
     check_sweep(solver, test, difficulty_samples)
     solver.checked([*test, *training])
     if reason := solver.backend.lacks("steps"):
         raise InputError(f"the paper's searches cannot run here: {reason}")
-    teaching, fitting = _split(distinct(apart_from(test, training)), solver.settings.seed)
+    teaching, fitting = split_training(training, test, solver.settings.seed)
     if verifier:
         solver.use(verifier)
 
@@ -90,12 +91,17 @@ def reproduce(
     sweep(solver, test, folder, strategies=_grid(solver, budgets), **how)
     if exchange:
         found = Findings.load(folder)
+        if kept := Larger.beside(found):  # `mullover flops` may have told the pretraining tokens
+            exchange = exchange.model_copy(update={"data": kept.exchange.data})
         Larger.from_run(folder / LARGER_RUN, found, exchange).keep_beside(found)
     return write_report(folder)
 
 
-def _split(questions: list[Question], seed: int) -> tuple[list[Question], list[Question]]:
+def split_training(
+    training: Sequence[Question], test: Sequence[Question], seed: int
+) -> tuple[list[Question], list[Question]]:
     """For the verifiers and the reviser, and for `auto`'s policy, which must meet the verifier's own mistakes."""
+    questions = distinct(apart_from(test, training))
     size = min(max(POLICY_SHARE * len(questions), 1.2 * FEWEST_QUESTIONS), MOST_FOR_POLICY)
     if len(questions) < 2 * size:
         raise InputError(f"{len(questions)} distinct training questions are too few; {2 * size:.0f} are needed")

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mullover.stats.intervals import Estimate
+from mullover.stats.intervals import Estimate, lead_over_questions
 from mullover.study.cells import Cell
 from mullover.study.claims import Claim, claims
 from mullover.study.findings import Findings
@@ -25,6 +25,18 @@ SIZE = 100
 )
 def test_a_verdict_needs_the_whole_interval(interval, above, verdict):
     assert Claim("", "", Estimate(np.mean(interval), *interval), above=above).verdict == verdict
+
+
+def test_a_few_questions_that_agree_decide_nothing():
+    assert lead_over_questions([1]).low < 0 < lead_over_questions([1] * 10).low
+    assert lead_over_questions([0] * 100) == pytest.approx((0, -0.0362, 0.0362), abs=1e-4)
+
+
+def test_spoilt_answers_are_a_share_of_all_right_ones():
+    chains = [[[True] * 10]] * (SIZE // 2) + [[[True] + [False] * 9]] * (SIZE // 2)
+    cells = [cell("revise:chains=1", 10, 0).model_copy(update={"chains": chains})]
+    (spoils,) = (claim for claim in claims(Findings(Path(), "m", cells, [""] * SIZE), []) if "spoils" in claim.text)
+    assert (spoils.estimate.mean, spoils.verdict) == (pytest.approx(0.1), "does not hold")
 
 
 def cell(strategy, budget, solved):
@@ -50,7 +62,7 @@ def test_each_claim_reads_its_own_cells_and_questions():
         "Its lead shrinks as the budget grows": ("holds", -0.8),
         "On easy questions, beam search gets worse with budget": ("holds", -0.25),
         "On medium questions, it beats best-of-N": ("holds", 0.167),
-        "The hardest questions barely improve": ("holds", 0),
+        "The hardest questions barely improve": ("too noisy to say", 0),
         "Compute-optimal search needs 2 to 4 times less compute than best-of-N": ("holds", 13.405),
-        "Predicted bins do about as well as oracle bins": ("holds", 0),
+        "Predicted bins do about as well as oracle bins": ("too noisy to say", 0),
     }

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mullover.study.cells import Cell
+from mullover.study.claims import claims
 from mullover.study.findings import Findings
 from mullover.study.matching import ALL_CHARGED, AS_THE_PAPER, Exchange, Larger, compare
 from mullover.study.sweep import Difficulty
@@ -43,8 +44,8 @@ def test_bad_numbers_are_refused(mullover, more):
     assert code == 2 and err.count("\n") == 1
 
 
-def test_who_wins_by_difficulty_and_ratio():
-    """The small model solves easy questions from budget 16 on, and hard ones never. A generation is 10 FLOPs."""
+def sweep_of(solved):
+    """At each budget it solves so many of the first questions. The first half are easy. A generation is 10 FLOPs."""
     easy, zeros = (np.arange(SIZE) < SIZE // 2).tolist(), [0] * SIZE
     unused = {"reachable": easy, "confidence": zeros, "repeated_steps": zeros, "very_short": zeros}
     unused |= {"chains": [], "tokens": []}
@@ -52,17 +53,39 @@ def test_who_wins_by_difficulty_and_ratio():
         Cell(
             strategy="s",
             budget=n,
-            right=[e and n >= 16 for e in easy],
+            right=(np.arange(SIZE) < count).tolist(),
             generations=[n] * SIZE,
             flops=[10 * n] * SIZE,
             **unused,
         )
-        for n in (1, 8, 16, 32)
+        for n, count in solved.items()
     ]
     difficulty = Difficulty(samples=10, oracle=easy, predicted=easy, flops={"oracle": zeros, "predicted": [100] * SIZE})
-    sweep = Findings(Path(), "small", cells, [], difficulty=difficulty, first_fold=[True, False] * (SIZE // 2))
-    larger = Larger(exchange=Exchange(size=4), right=[True, False] * (SIZE // 2), flops=[40] * SIZE)
-    found = {(m.accounting, m.questions, m.ratio): m for m in compare(sweep, larger, [0.1, 0.75, 9])}
+    return Findings(Path(), "small", cells, [""] * SIZE, difficulty=difficulty, first_fold=[True, False] * (SIZE // 2))
+
+
+LARGER = Larger(exchange=Exchange(size=4), right=[True, False] * (SIZE // 2), flops=[40] * SIZE)
+
+
+def test_a_budget_below_those_measured_is_no_loss():
+    match, *_ = compare(sweep_of({16: SIZE, 64: SIZE}), LARGER, [9])
+    assert (match.allowed, match.verdict) == (5, "not measured")
+
+
+def test_no_r_breaks_even_on_a_peak_below_every_allowance():
+    match, *_ = compare(sweep_of({1: 20, 2: 160, 4: 20, 64: 20}), LARGER, [9])
+    assert (match.break_even, match.verdict) == (None, "larger model")
+
+
+def test_a_loss_at_the_largest_budget_is_told_as_one():
+    found = sweep_of({1: 0, 4: 0})
+    verdicts = {claim.text: claim.verdict for claim in claims(found, compare(found, LARGER))}
+    assert verdicts["Thinking wins on easy questions at R = 0.16"] == "does not hold, as far as measured"
+
+
+def test_who_wins_by_difficulty_and_ratio():
+    sweep = sweep_of({1: 0, 8: 0, 16: SIZE // 2, 32: SIZE // 2})
+    found = {(m.accounting, m.questions, m.ratio): m for m in compare(sweep, LARGER, [0.1, 0.75, 9])}
 
     def verdicts(accounting, questions):  # at factors of 94, 16 and 5
         return [found[accounting, questions, ratio].verdict for ratio in (0.1, 0.75, 9)]

@@ -60,7 +60,7 @@ def flops(
         found = {**exchange.model_dump(), "budget_factor": factors[0]["budget_factor"], "factors": factors}
         print(json.dumps(found | ({"comparison": list(map(_plain, matches))} if matches else {})))
         return
-    stdout.print(f"The larger model has {size:.3g}x the parameters and {data:.3g}x the pretraining tokens.")
+    stdout.print(f"The larger model has {exchange}.")
     for row in factors:
         stdout.print(
             "At R = {ratio:g}, the small model may spend {budget_factor:,.2f}x as much on an answer.".format(**row)
@@ -103,12 +103,13 @@ def _show(matches: list["Match"], ratios: int) -> None:
         for first, *others in (row for row in rows if row[0].accounting == accounting):
             even = {None: "not reached", math.inf: "any"}.get(first.break_even) or f"{first.break_even:.3g}"
             for match in (first, *others):
-                gain = GAIN.format(**match.gain._asdict()) + "*" * match.past_measured if match.gain else "unaffordable"
+                none = "" if match.past_measured else "unaffordable"
+                gain = GAIN.format(**match.gain._asdict()) + "*" * match.past_measured if match.gain else none
                 name, accuracy, shown = (
                     (first.questions, f"{first.larger.mean:.1%}", even) if match is first else [""] * 3
                 )
                 table.add_row(name, accuracy, f"{match.ratio:g}", gain, match.verdict, shown)
         stdout.print(f"\n{accounting.capitalize()}", style="bold")
         stdout.print(table)
-    if any(match.past_measured for match in matches):
+    if any(match.gain and match.past_measured for match in matches):
         stdout.print(MARKS)

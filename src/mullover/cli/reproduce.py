@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from typer import Option
@@ -34,6 +34,7 @@ def reproduce(
     rollouts: Annotated[int, _size("From each of their steps.")] = 16,
     revision_samples: Annotated[int, _size("To pair up, for each training question.")] = REVISER.samples,
     train_limit: Annotated[int | None, _size("Take only so many training questions.")] = None,
+    train_split: Annotated[str | None, Option(help="Its split, where --train is a data set.")] = None,
     store: options.Store = None,
     tuning: TuningOptions,
     reading: FileOptions,
@@ -43,7 +44,7 @@ def reproduce(
     """Run the paper's whole protocol on a model, with FILE as the test questions, and write its report."""
     if (larger_url or larger_parameters) and not larger:
         raise InputError("--larger-url and --larger-parameters describe --larger, so name that model too")
-    test, training = reading.load(file), FileOptions(limit=train_limit).load(train)
+    test, training = reading.load(file), replace(reading, limit=train_limit, split=train_split).load(train)
     how: dict[str, Any] = {
         "budget": budget,
         "difficulty_samples": difficulty_samples,

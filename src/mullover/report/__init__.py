@@ -41,6 +41,7 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
         if out.exists() and any(out.iterdir()) and not _is_ours(out / PAGE):
             raise InputError(f"{out} holds files that are not a report's; choose another --out")
         out.mkdir(parents=True, exist_ok=True)
+        (out / "questions.csv").unlink(missing_ok=True)  # a report drawn without the text must not keep it
         (out / PAGE).write_text(page, "utf-8", "replace")
         for chart in charts:
             (out / f"{chart.name}.svg").write_text(drawings[chart.name], "utf-8")

@@ -50,7 +50,7 @@ def sections(found: Findings, larger: Larger | None, matches: list[Match]) -> li
     return [section for section in filled if section.charts]
 
 
-def _points(named: Mapping[str, Curve | None], axis: str, groups: Groups = EVERY) -> list[Point]:
+def curve_points(named: Mapping[str, Curve | None], axis: str, groups: Groups = EVERY) -> list[Point]:
     return [
         Point(name, float(cost), over_questions(right), panel)
         for panel, members in groups.items()
@@ -80,11 +80,13 @@ def _accuracy(found: Findings) -> Iterator[Chart]:
     named = curves(_headline(found.cells)) if len(found.cells) > 1 else {}
     unit = "A generation is the paper's unit: one sampled solution, or one place in a search."
     charged = "Every cost is charged: the question, discarded branches, lookahead and the verifier."
-    binned = "Bins are fifths of the questions by the model's own pass@1, on samples that no strategy is scored on."
+    binned = (
+        "Bins are fifths of the questions, as near as ties allow, by pass@1 on samples that no strategy is scored on."
+    )
     for name, noun, axis, caption in [("budget", "budget", GENERATIONS, unit), ("flops", "FLOPs", FLOPS, charged)]:
-        yield Chart(name, f"Accuracy against {noun}", caption, _points(named, axis), axis)
+        yield Chart(name, f"Accuracy against {noun}", caption, curve_points(named, axis), axis)
     for name, noun, axis in [("budget", "budget", GENERATIONS), ("flops", "FLOPs", FLOPS)]:
-        points = _points(named, axis, _panels(found))
+        points = curve_points(named, axis, _panels(found))
         yield Chart(f"{name}-by-bin", f"Accuracy against {noun}, by difficulty", binned, points, axis)
 
 
@@ -100,11 +102,13 @@ def _optimal(found: Findings) -> Iterator[Chart]:
             "For each bin and budget, the best strategy is picked on half the questions and scored on the rest. "
             "Oracle bins need the gold answers; predicted bins use the verifier. As in the paper, binning is free here."
         )
-        yield Chart(f"optimal-{family}", f"Compute-optimal {family}", caption, _points(shown, GENERATIONS), GENERATIONS)
+        yield Chart(
+            f"optimal-{family}", f"Compute-optimal {family}", caption, curve_points(shown, GENERATIONS), GENERATIONS
+        )
         shown["predicted bins, estimate charged"] = found.optimal(cells, "predicted", charged=True)
         caption = "The same in FLOPs, and once more with the samples that place a question in its bin on the bill."
         title = f"Compute-optimal {family}, against FLOPs"
-        yield Chart(f"optimal-{family}-flops", title, caption, _points(shown, FLOPS), FLOPS)
+        yield Chart(f"optimal-{family}-flops", title, caption, curve_points(shown, FLOPS), FLOPS)
 
 
 def _revisions(found: Findings) -> Iterator[Chart]:
@@ -122,7 +126,7 @@ def _revisions(found: Findings) -> Iterator[Chart]:
         "selection",
         "Picking among revisions",
         caption,
-        _points(ends if len(ends) > 1 else {}, GENERATIONS),
+        curve_points(ends if len(ends) > 1 else {}, GENERATIONS),
         GENERATIONS,
     )
 
@@ -157,7 +161,7 @@ def _verifiers(found: Findings) -> Iterator[Chart]:
     rules = {rule: named[strategy] for strategy, rule in STEP_RULES.items() if strategy in named}
     caption = "Weighted best-of-N on the same samples, by how the scores of a solution's steps become one score."
     yield Chart(
-        "steps", "Step aggregation", caption, _points(rules if len(rules) > 1 else {}, GENERATIONS), GENERATIONS
+        "steps", "Step aggregation", caption, curve_points(rules if len(rules) > 1 else {}, GENERATIONS), GENERATIONS
     )
 
     sweeps = [sweep for sweep in (found, *found.others) if "best-of-n" in curves(sweep.cells)]
@@ -168,7 +172,7 @@ def _verifiers(found: Findings) -> Iterator[Chart]:
     shown = {"majority": named.get("majority")} | {
         label: curves(sweep.cells)["best-of-n"] for label, sweep in zip(labels, sweeps, strict=True)
     }
-    points = _points(shown if len(sweeps) > 1 else {}, GENERATIONS)
+    points = curve_points(shown if len(sweeps) > 1 else {}, GENERATIONS)
     yield Chart(
         "verifiers", "One verifier against another", "Weighted best-of-N on the same samples.", points, GENERATIONS
     )
@@ -179,14 +183,14 @@ def _matched(found: Findings, larger: Larger, matches: list[Match]) -> Iterator[
     keys = dict(zip(groups, ["all", *found.bins], strict=False))
     for number, (accounting, curve) in enumerate(accountings(found).items(), 1):
         axis = GENERATIONS if accounting == AS_THE_PAPER else FLOPS
-        points = _points({"the small model": curve}, axis, groups) + [
+        points = curve_points({"the small model": curve}, axis, groups) + [
             Point(f"the larger model, R = {match.ratio:g}", match.allowed, match.larger, panel, star=True)
             for panel, key in keys.items()
             for match in matches
             if (match.accounting, match.questions) == (accounting, key)
         ]
         caption = (
-            f"A star is the greedy accuracy of a model {larger.exchange.size:.3g} times as large, placed at what the "
+            f"A star is the greedy accuracy of a model with {larger.exchange}, placed at what the "
             "small model may spend for the same total FLOPs. R is inference tokens over pretraining tokens. Where the "
             "line passes above a star, thinking wins. Past the line's end, nothing was measured."
         )
@@ -196,8 +200,10 @@ def _matched(found: Findings, larger: Larger, matches: list[Match]) -> Iterator[
         for match in matches
         if match.questions in found.bands and match.gain
     ]
-    short = sorted({match.ratio for match in matches if match.past_measured and match.questions in found.bands})
-    caption = "In points. Above zero, thinking is the better buy. With no bar, the small model cannot afford to start."
+    short = sorted(
+        {match.ratio for match in matches if match.gain and match.past_measured and match.questions in found.bands}
+    )
+    caption = "In points. Above zero, thinking is the better buy. With no bar, no measured budget is cheap enough."
     if short:
         caption += (
             f" At R = {', '.join(f'{ratio:g}' for ratio in short)}, some bars would allow more than was measured; "

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-RESAMPLES, AT_ONCE = 2000, 50
+RESAMPLES, AT_ONCE, TAIL = 2000, 50, 0.025
 
 
 class Estimate(NamedTuple):
@@ -12,9 +12,21 @@ class Estimate(NamedTuple):
     high: float
 
 
-def over_questions(values: ArrayLike) -> Estimate:
+def over_questions(values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
     """A mean of one value a question, with its 95% bootstrap interval. Pass differences for a paired one."""
     values, random = np.asarray(values, float), np.random.default_rng(0)
-    means = [random.choice(values, (AT_ONCE, len(values))).mean(1) for _ in range(RESAMPLES // AT_ONCE)]
-    low, high = np.quantile(means, [0.025, 0.975])
-    return Estimate(float(values.mean()), float(low), float(high))
+
+    def mean(chosen: np.ndarray) -> np.ndarray:
+        return np.average(values[chosen], -1, None if weights is None else np.take(weights, chosen))
+
+    means = [mean(random.choice(len(values), (AT_ONCE, len(values)))) for _ in range(RESAMPLES // AT_ONCE)]
+    low, high = np.quantile(means, [TAIL, 1 - TAIL])
+    return Estimate(float(mean(np.arange(len(values)))), float(low), float(high))
+
+
+def lead_over_questions(differences: ArrayLike) -> Estimate:
+    """For a verdict on two accuracies. Where all questions agree, a bootstrap would be sure, however few they are."""
+    if np.ptp(differences) > 0:
+        return over_questions(differences)
+    lead, unseen = float(np.mean(differences)), 1 - TAIL ** (1 / np.size(differences))  # the exact binomial bound
+    return Estimate(lead, lead - unseen * (1 + lead), lead + unseen * (1 - lead))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mullover.stats.curves import Curve, saving
-from mullover.stats.intervals import Estimate, over_questions
+from mullover.stats.intervals import Estimate, lead_over_questions, over_questions
 from mullover.study.cells import Cell
 from mullover.study.findings import Findings, curves
 from mullover.study.matching import AS_THE_PAPER, RATIOS, Match
@@ -24,6 +24,7 @@ class Claim(NamedTuple):
     bar: float = 0
     above: bool = True  # the side of the bar that the claim is on
     unit: Literal["points", "times"] = "points"
+    cut_short: bool = False  # more budget than was measured could change the verdict
 
     @property
     def verdict(self) -> str:
@@ -31,7 +32,8 @@ class Claim(NamedTuple):
             return "not measured"
         side = 1 if self.above else -1
         least, most = sorted(side * (end - self.bar) for end in self.estimate[1:])
-        return "holds" if least > 0 else "does not hold" if most <= 0 else "too noisy to say"
+        verdict = "holds" if least > 0 else "does not hold" if most <= 0 else "too noisy to say"
+        return verdict + ", as far as measured" * self.cut_short
 
     @property
     def test(self) -> str:
@@ -65,7 +67,8 @@ def _verifiers(found: Findings) -> Iterator[Claim]:
             "its lead, over all budgets,",
             _mean(_lead(weighted, found.right(f"best-of-n:steps={rule}"))),
         )
-    orm = next((other for other in found.others if other.verifier == "ORM"), None)
+    has_prm = found.verifier not in ("value head", "ORM")
+    orm = next((other for other in found.others if has_prm and other.verifier == "ORM"), None)
     yield Claim(
         "A PRM beats an ORM",
         "its lead in best-of-N, at the largest budget,",
@@ -126,10 +129,11 @@ def _revisions(found: Findings) -> Iterator[Claim]:
         "later attempts less the first",
         _estimate([chain[1:].mean() - chain[0] for chain in chains]),
     )
+    revised = [chain[1:][chain[:-1] > 0] for chain in chains if chain[:-1].any()]  # what follows a right attempt
     yield Claim(
         "A revision often spoils a right answer (38%)",
-        "that share, in a question,",
-        _estimate([1 - chain[1:][chain[:-1] > 0].mean() for chain in chains if chain[:-1].any()]),
+        "that share of right answers",
+        over_questions([1 - own.mean() for own in revised], list(map(len, revised))) if revised else None,
         bar=0.2,
     )
     sequential, mixed, parallel = map(found.right, (SEQUENTIAL, MIXED, PARALLEL))
@@ -169,8 +173,9 @@ def _matched(matches: Sequence[Match]) -> Iterator[Claim]:
         yield Claim(
             f"{'Thinking' if thinking else 'The larger model'} wins on {band} questions at R = {ratio:g}",
             "the small model's lead at equal FLOPs",
-            match.gain if match and match.verdict != "not measured" else None,
+            match.gain if match else None,
             above=thinking,
+            cut_short=bool(match and match.verdict == "not measured"),
         )
 
 
@@ -213,4 +218,4 @@ def _mean(values: ByBudget, members: np.ndarray | slice = slice(None)) -> Estima
 
 
 def _estimate(each: Sequence[float] | np.ndarray) -> Estimate | None:
-    return over_questions(each) if len(each) else None
+    return lead_over_questions(each) if len(each) else None

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from mullover.core.errors import InputError
-from mullover.settings import read_json
+from mullover.settings import Versioned
 from mullover.stats.curves import Curve
 from mullover.storage.folder import SETTINGS
 from mullover.strategies import parse_strategy
@@ -19,6 +19,10 @@ from mullover.study.records import ANSWERS, fingerprint, read_records
 from mullover.study.sweep import CELLS, SOLUTIONS, SUMMARY, Sweep
 
 REVISING = ("revise", "revise-beam", "critique")
+
+
+class _RunSettings(Versioned, extra="ignore"):
+    budget: int = 1
 
 
 @dataclass
@@ -61,7 +65,7 @@ class Findings:
             raise InputError(f"{path} holds no answer yet")
         graded = any(has_gold for _, has_gold, _ in rows)
         kept = [(name, row) for name, has_gold, row in rows if has_gold or not graded]
-        cell = Cell.of_rows([row for _, row in kept], read_json(folder / SETTINGS).get("budget", 1))
+        cell = Cell.of_rows([row for _, row in kept], _RunSettings.read(folder / SETTINGS).budget)
         return cls(folder, None, [cell], [name for name, _ in kept], {cell.strategy: path}, graded)
 
     @cached_property

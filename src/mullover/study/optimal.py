@@ -34,7 +34,7 @@ class Difficulty(Checked):
         texts, found = solver.checked(questions), dict[int, tuple[float, ...]]()
 
         async def estimate(index: int) -> None:
-            text, scored, unscored = texts[index], Ledger(), Ledger()
+            text, scored, unscored = texts[index], Ledger(pays_for_preamble=False), Ledger(pays_for_preamble=False)
             context = solver.context(text, scored, "difficulty")
             drawn = await together(map(context.scored_sample, range(samples)))
             right = solver.task.grades(questions[index].gold or "", drawn)

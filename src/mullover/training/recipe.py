@@ -39,6 +39,10 @@ class Tuning(Checked):
         return defaults.model_copy(update=self.model_dump(include=set(Tuning.model_fields), exclude_none=True))
 
 
+class VerifierTuning(Tuning):
+    lora: PositiveInt | None = None  # the rank
+
+
 class WriterRecipe(Tuning):
     lora: NonNegativeInt = 16  # the rank; 0 trains all the weights
 
@@ -52,6 +56,7 @@ class ReviserRecipe(WriterRecipe):
     keep: PositiveInt | None = None  # the most right samples of one question to train on
     confirm: Annotated[float, Field(ge=0, le=1)] = 0  # the share that is also taught after a right attempt
     kind: Literal["head", "orm"] = "head"  # of its verifier
+    judge: VerifierTuning | None = None  # how that is trained
     chain: Annotated[int, Field(ge=2, le=MAX_BUDGET)] = 8  # attempts a question, for the verifier and the report
 
 
@@ -63,7 +68,7 @@ class DistillRecipe(WriterRecipe):
     missed_only: bool = False  # leave out the questions with golds that one greedy pass gets right already
 
 
-class Recipe(Tuning):
+class Recipe(VerifierTuning):
     """How to label and train a verifier."""
 
     kind: Literal["head", "prm", "orm"] = "head"
@@ -71,7 +76,6 @@ class Recipe(Tuning):
     rollouts: NonNegativeInt = 0
     held_out_samples: PositiveInt = 16
     base: str | None = None  # the model to fine-tune, or whose states the head reads; by default the proposer
-    lora: PositiveInt | None = None  # the rank
 
     def optimization(self, head_inputs: int = 0) -> Optimization:
         head = WIDE_HEAD if head_inputs >= WIDE else HEAD

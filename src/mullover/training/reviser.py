@@ -44,7 +44,7 @@ def train_reviser(
     """
     recipe, folder = ReviserRecipe.of(options), Path(out)
     base = embedded(solver.backend, "training a reviser")
-    judging = Recipe(kind=recipe.kind, samples=recipe.chain, held_out_samples=recipe.chain)
+    judging = Recipe(kind=recipe.kind, samples=recipe.chain, held_out_samples=recipe.chain, **dict(recipe.judge or {}))
     examples = Examples(solver, judging, questions, held_out, revising=True)
     with claim(folder, (REVISER_CARD, WEIGHTS, JUDGE)):
         settings = {**recipe.model_dump(), **solver.describe(), "questions": contents(questions, held_out or ())}
