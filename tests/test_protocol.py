@@ -8,9 +8,10 @@ import pytest
 
 from laboratory.pretrain import SMALL, pretrain
 from laboratory.problems import make_split, write_problems
+from mullover.protocol import split_training
 from mullover.study.claims import claims
 from mullover.study.findings import Findings
-from studies.laboratory import VERIFIER, checked_steps, side_claims, study
+from studies.laboratory import VERIFIER, checked_steps, questions_of, side_claims, study
 
 SIZES = {"budget": 4, "samples": 4, "rollouts": 1, "difficulty_samples": 8, "revision_samples": 8}
 FIGURES = {"budget-by-bin", "optimal-search", "optimal-revisions", "revisions", "selection", "ratio", "ratio-by-bin"}
@@ -38,6 +39,13 @@ def test_the_laboratory_study_draws_every_figure_and_tests_every_claim(lab_model
     judge = json.loads((out / "models/reviser/verifier/verifier.json").read_text())
     assert judge["training"]["learning_rate"] == VERIFIER["learning_rate"]
     assert {other.verifier for other in found.others} == {"ORM", "PRM", "value head"}
+
+
+def test_training_leaves_out_questions_with_no_gold():
+    *usable, bare, tested = questions_of(easy("train", 200))
+    teaching, fitting = split_training([*usable, replace(bare, gold=None)], [tested], 0)
+    assert bare.id not in {question.id for question in teaching + fitting}
+    assert len(teaching) > len(fitting) >= 50 and set(teaching).isdisjoint(fitting)
 
 
 def test_true_labels_stop_at_the_first_slip(solver):

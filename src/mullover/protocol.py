@@ -101,7 +101,7 @@ def split_training(
     training: Sequence[Question], test: Sequence[Question], seed: int
 ) -> tuple[list[Question], list[Question]]:
     """For the verifiers and the reviser, and for `auto`'s policy, which must meet the verifier's own mistakes."""
-    questions = distinct(apart_from(test, training))
+    questions = distinct(apart_from(test, [question for question in training if question.gold is not None]))
     size = min(max(POLICY_SHARE * len(questions), 1.2 * FEWEST_QUESTIONS), MOST_FOR_POLICY)
     if len(questions) < 2 * size:
         raise InputError(f"{len(questions)} distinct training questions are too few; {2 * size:.0f} are needed")

@@ -115,11 +115,11 @@ def test_packing_loses_nothing(stored_as):
     assert stored_as == torch.bfloat16 or not isinstance(layers[0], HalfStoredLinear)
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 2e-6), (torch.bfloat16, 0.02)])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 5e-6), (torch.bfloat16, 0.02)])
 @pytest.mark.parametrize("rows", [1, 16, 17, 100, 257])
 def test_rows_that_packing_adds_do_not_show(rows, dtype, error):
     torch.manual_seed(0)
-    layers, inputs = torch.nn.Sequential(torch.nn.Linear(64, 48)).to(dtype), torch.randn(1, rows, 64, dtype=dtype)
+    layers, inputs = torch.nn.Sequential(torch.nn.Linear(256, 256)).to(dtype), torch.randn(1, rows, 256, dtype=dtype)
     expected = layers.requires_grad_(False)(inputs)
     pack_linears(layers)
     torch.testing.assert_close(layers(inputs), expected, atol=error, rtol=0)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 BEYOND_HALF = (1 << 13) - 1  # the bits of a float32 that a float16 has no room for
+SMALL_MATRIX = 1 << 16  # weights
 SAME_INPUT = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))  # siblings that make one wide product
 
 
@@ -37,6 +38,17 @@ class ReorderedLinear(nn.Module):
             rows = nn.functional.pad(rows, (0, 0, 0, spare))
         outputs = torch.ops.mkldnn._linear_pointwise(rows, self._packed, self._bias, "none", [], "")
         return outputs[: len(rows) - spare].unflatten(0, inputs.shape[:-1])
+
+
+class PlainLinear(nn.Module):
+    """For a matrix so small that oneDNN's call costs what its kernels save, and they outweigh it in memory."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self._weight, self._bias = weight, bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return nn.functional.linear(inputs, self._weight, self._bias)
 
 
 class FusedPart(nn.Module):
@@ -89,7 +101,9 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     weight = torch.cat([linear.weight for linear in linears]) if len(names) > 1 else linears[0].weight.data
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
     half = weight.itemsize == 4 and torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
-    whole = (HalfStoredLinear if half else ReorderedLinear)(weight, bias)
+    whole = (HalfStoredLinear if half else PlainLinear if weight.numel() < SMALL_MATRIX else ReorderedLinear)(
+        weight, bias
+    )
     widths, pending = [linear.out_features for linear in linears], _Pending()
     for index, name in enumerate(names):
         setattr(parent, name, FusedPart(whole, widths, index, pending) if len(names) > 1 else whole)
