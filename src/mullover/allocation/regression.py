@@ -4,11 +4,11 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from mullover.settings import Checked
 
-NEWTON_STEPS = 12
+NEWTON_STEPS, SETTLED = 12, 1e-3  # the step after one so small is a thousandth of it
 REACH = 4.0  # standard deviations; past this a quadratic would only guess
 
 
@@ -52,11 +52,12 @@ class Choice(Checked):
         rows = np.arange(len(chosen))
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            logs = log_softmax(_logits(weights, options, present, none), -1)
-            errors = np.exp(logs)
-            errors[rows, chosen] -= 1
-            slope = np.concatenate([np.tensordot(errors[:, :-1], options, 2), errors[:, -1] @ none]) / len(rows)
-            return -logs[rows, chosen].mean() + ridge * weights @ weights / 2, slope + ridge * weights
+            logits = _logits(weights, options, present, none).T.copy()  # numpy is slow to reduce a short last axis
+            errors = softmax(logits, 0)
+            surprise = -np.log(errors[chosen, rows].clip(1e-300)).mean()
+            errors[chosen, rows] -= 1
+            slope = np.concatenate([np.tensordot(errors[:-1].T, options, 2), errors[-1] @ none]) / len(rows)
+            return surprise + ridge * weights @ weights / 2, slope + ridge * weights
 
         best = minimize(loss, np.zeros(options.shape[-1] + none.shape[-1]), jac=True, method="BFGS", tol=1e-4)
         return model.model_copy(update={"weights": best.x.tolist()})
@@ -87,8 +88,11 @@ class Means(Checked):
             for _ in range(NEWTON_STEPS):
                 expected = np.exp(terms @ weights)
                 slope = terms.T @ (expected - target / mean) + penalty @ weights
-                step = np.linalg.solve((terms.T * expected) @ terms + penalty, slope)
+                weighted = terms * np.sqrt(expected)[:, None]  # a product with its own transpose costs half
+                step = np.linalg.solve(weighted.T @ weighted + penalty, slope)
                 weights -= step / max(1, -(terms @ step).min() / 3)  # damped, so that no row overflows
+                if abs(step).max() < SETTLED:
+                    break
             weights[0] += np.log(mean)
             fitted.append(weights.tolist())
         return cls(scale=scale, weights=fitted)
@@ -99,7 +103,9 @@ class Means(Checked):
 
 def _logits(weights: np.ndarray, options: np.ndarray, present: np.ndarray, none: np.ndarray) -> np.ndarray:
     of_options, of_none = np.split(weights, [options.shape[-1]])
-    return np.concatenate([np.where(present, options @ of_options, -np.inf), (none @ of_none)[..., None]], -1)
+    return np.concatenate(
+        [np.where(present, np.tensordot(options, of_options, 1), -np.inf), (none @ of_none)[..., None]], -1
+    )
 
 
 def _with_constant(features: np.ndarray) -> np.ndarray:

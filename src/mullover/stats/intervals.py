@@ -26,7 +26,7 @@ def over_questions(values: ArrayLike, weights: ArrayLike | None = None) -> Estim
 
 def lead_over_questions(differences: ArrayLike) -> Estimate:
     """For a verdict on two accuracies. Where all questions agree, a bootstrap would be sure, however few they are."""
-    if np.ptp(differences) > 0:
+    if np.ptp(differences := np.asarray(differences, float)) > 0:
         return over_questions(differences)
-    lead, unseen = float(np.mean(differences)), 1 - TAIL ** (1 / np.size(differences))  # the exact binomial bound
+    lead, unseen = float(differences[0]), 1 - TAIL ** (1 / len(differences))  # the exact binomial bound
     return Estimate(lead, lead - unseen * (1 + lead), lead + unseen * (1 - lead))
