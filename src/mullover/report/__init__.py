@@ -34,7 +34,7 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     templates.filters["asset"] = lambda name: re.sub(
         r"(?m)^(import .*|export )", "", (PACKAGE / name).read_text("utf-8")
     )
-    shown = {"advice": advice(found, matches), "sections": parts, "questions": questions, "claims": tested}
+    shown = {"advice": advice(found, matches, larger), "sections": parts, "questions": questions, "claims": tested}
     inline = {name: svg[svg.index("<svg") :] for name, svg in drawings.items()}
     page = templates.get_template("report/page/index.html").render(found=found, drawings=inline, **shown)
     try:

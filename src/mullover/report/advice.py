@@ -1,5 +1,6 @@
 """What to use at which budget, in plain words."""
 
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from mullover.stats.curves import saving
 from mullover.stats.intervals import Estimate, over_questions
 from mullover.study.cells import Cell
 from mullover.study.findings import Findings, curves
-from mullover.study.matching import Match
+from mullover.study.matching import Larger, Match
 
 
 class Choice(NamedTuple):
@@ -26,7 +27,7 @@ class Advice(NamedTuple):
     choices: list[Choice]
 
 
-def advice(found: Findings, matches: list[Match]) -> Advice:
+def advice(found: Findings, matches: list[Match], larger: Larger | None = None) -> Advice:
     if not found.graded:
         return Advice(["These questions have no gold answers, so only their cost and solutions are shown."], [])
     if len(found.cells) == 1:
@@ -34,7 +35,7 @@ def advice(found: Findings, matches: list[Match]) -> Advice:
         accuracy = "{:.1%} right ({:.1%} to {:.1%})".format(*over_questions(cell.right))
         return Advice([f"At budget {cell.budget}, {cell.strategy} gets {accuracy}."], [])
     choices = [_choose(found.cells, budget) for budget in sorted({cell.budget for cell in found.cells})]
-    return Advice([_summary(choices), *_saving(found), *_larger(matches)], choices)
+    return Advice([_summary(choices), *_saving(found), *_larger(matches), *_as_they_stand(found, larger)], choices)
 
 
 def _choose(cells: list[Cell], budget: int) -> Choice:
@@ -47,7 +48,7 @@ def _choose(cells: list[Cell], budget: int) -> Choice:
     return Choice(budget, cell.strategy, over_questions(cell.right), describe_flops(_flops(cell)), other, gap)
 
 
-def _flops(cell: Cell) -> float:
+def _flops(cell: Cell | Larger) -> float:
     return float(np.mean(np.array(cell.flops, float)))
 
 
@@ -74,6 +75,15 @@ def _saving(found: Findings) -> list[str]:
         return [f"At these budgets, auto does not make 90% of the gain that {baseline} makes."]
     times = "{:.1f} times ({:.1f} to {:.1f})".format(*ratio)
     return [f"{baseline} needs {times} the FLOPs of auto, to get 90% of the way from its first accuracy to its best."]
+
+
+def _as_they_stand(found: Findings, larger: Larger | None) -> list[str]:
+    """For a user who pays for no pretraining."""
+    if larger is None:
+        return []
+    best = max(found.cells, key=lambda cell: (sum(cell.right), -_flops(cell)))
+    theirs, ours = (f"{fmean(one.right):.1%} for {describe_flops(_flops(one))}" for one in (larger, best))
+    return [f"Pretraining aside, the larger model gets {theirs} a question, and this one at best {ours}."]
 
 
 def _larger(matches: list[Match]) -> list[str]:
