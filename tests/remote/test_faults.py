@@ -23,8 +23,12 @@ def found(results):
     ("kind", "strategy"), [("vllm", "auto"), ("vllm", "beam"), ("sglang", "beam"), ("openai", "majority")]
 )
 def test_faults_lose_no_question_and_change_no_answer(kind, strategy, write, questions):
+    def writer(question, written, seed, temperature):
+        # On OpenAI, samples that happen to go in one request share its seed, so their text must not depend on it.
+        return write(question, written, 0 if kind == "openai" else seed, temperature)
+
     def answers(**faults):
-        with stand_in(write, kind, **faults) as server:
+        with stand_in(writer, kind, **faults) as server:
             with Solver(
                 base_url=server.url, verifier=by_length, timeout=1.5 if faults else 60, concurrency=16
             ) as solver:
