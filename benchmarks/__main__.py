@@ -24,7 +24,7 @@ PARTS = ("startup", "shapes", "strategies", "jobs", "cuda")
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT_TOKENS = 2000
 ON_A_GPU = (
-    "--model Qwen/Qwen2.5-1.5B-Instruct --random-weights --device cuda --precision bfloat16 "
+    "--random-weights --device cuda --precision bfloat16 "
     "--samples 256 --max-tokens 256 --limit 4 --peers generate generate-shared generate_batch"
 )
 

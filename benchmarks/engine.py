@@ -28,15 +28,24 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, Qwen2Config
 
 from benchmarks.peak import peak_flops
 from benchmarks.peers.generate import generate, generate_batch
 from benchmarks.workload import Workload, apart, timed, workload_parser
 from mullover import Cost
-from mullover.backends.embedded.checkpoint import load_config, load_network, load_tokenizer, quiet
+from mullover.backends.embedded.checkpoint import load_network, load_tokenizer, quiet
 
 PEERS = ("llama.cpp", "generate", "generate-shared", "generate_batch")
+QWEN_1_5B = {
+    "vocab_size": 151936,
+    "hidden_size": 1536,
+    "intermediate_size": 8960,
+    "num_hidden_layers": 28,
+    "num_attention_heads": 12,
+    "num_key_value_heads": 2,
+    "tie_word_embeddings": True,
+}
 
 Sampler = Callable[[Sequence[str]], int]  # samples these questions from an empty cache; returns the new tokens
 
@@ -86,10 +95,12 @@ def sample_llama(llama: Any, workload: Workload, questions: Sequence[str]) -> in
     return sum(len(row.written) for row in rows)
 
 
-def with_random_weights(model: str, folder: str) -> str:
-    with quiet():
-        AutoModelForCausalLM.from_config(load_config(model), dtype=torch.bfloat16).save_pretrained(folder)
-    load_tokenizer(model).save_pretrained(folder)
+def with_random_weights(model: str, device: str, folder: str) -> str:
+    tokenizer = load_tokenizer(model)
+    config = Qwen2Config(**QWEN_1_5B, eos_token_id=tokenizer.eos_token_id)
+    with quiet(), torch.device(device):
+        AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return folder
 
 
@@ -125,7 +136,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS[:2], help="default: llama.cpp generate")
     parser.add_argument("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     parser.add_argument("--precision", default="float32", choices=("float32", "bfloat16"), help="default: float32")
-    parser.add_argument("--random-weights", action="store_true", help="need only the model's config and tokenizer")
+    parser.add_argument("--random-weights", action="store_true", help="in Qwen2.5-1.5B's shape; --model lends tokens")
     parser.add_argument("--llama-rows", nargs="+", type=int, default=[64], help="parallel sequences (default: 64)")
     parser.add_argument("--llama-flash", nargs="+", choices=("on", "off"), default=["on"], help="default: on")
     parser.add_argument("--llama-batch", nargs="+", type=int, default=[512], help="tokens a pass (default: 512)")
@@ -133,8 +144,8 @@ def main(words: Sequence[str] | None = None) -> None:
     torch.manual_seed(0)
     with TemporaryDirectory() as folder:
         if arguments.random_weights:
-            print(f"random weights in the shape of {arguments.model}")
-            arguments.model = with_random_weights(arguments.model, folder)
+            print(f"random weights in the shape of Qwen2.5-1.5B, with the tokenizer of {arguments.model}")
+            arguments.model = with_random_weights(arguments.model, arguments.device, folder)
         compare(Workload(arguments, arguments.device, arguments.precision), arguments)
 
 

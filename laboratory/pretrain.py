@@ -5,6 +5,7 @@ import logging
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
@@ -36,8 +37,7 @@ LARGE = replace(FULL, layers=5, width=288)  # 14 times the parameters, and the v
 SMALL = Recipe(layers=2, width=64, top_level=2, steps=700, lines_per_batch=64, learning_rate=8e-3)
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """Each field is [problems, tokens]. Padding is on the right, so no attention mask is needed."""
 
     ids: torch.Tensor
@@ -45,20 +45,21 @@ class Batch:
     sound: torch.Tensor  # whether every line finished so far is right
 
 
-def pretrain(out: Path, recipe: Recipe = FULL, seed: int = 0) -> Path:
+def pretrain(out: Path, recipe: Recipe = FULL, seed: int = 0, device: str = "cpu") -> Path:
     """Train a model, save it with its tokenizer as an ordinary Hugging Face folder, and return that folder."""
     out.mkdir(parents=True, exist_ok=True)
     rng, tokenizer = random.Random(seed), build_tokenizer()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         model, checker = _build_model(recipe, tokenizer), torch.nn.Linear(recipe.width, 1)
-    trained = torch.nn.ModuleList([model, checker])
+    trained = torch.nn.ModuleList([model, checker]).to(device)
     optimizers = _build_optimizers(trained, recipe.learning_rate)
     schedules = [torch.optim.lr_scheduler.LambdaLR(o, lambda step: _pace(step / recipe.steps)) for o in optimizers]
     for step in range(recipe.steps):
         # One level a batch needs almost no padding.
         level = 1 + step % recipe.top_level
-        loss = _loss(model, checker, _draw_batch(rng, tokenizer, level, recipe.lines_per_batch // (level + 1)))
+        batch = _draw_batch(rng, tokenizer, level, recipe.lines_per_batch // (level + 1))
+        loss = _loss(model, checker, Batch(*(field.to(device) for field in batch)))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
         for optimizer, schedule in zip(optimizers, schedules, strict=True):

@@ -17,6 +17,7 @@ from laboratory.pretrain import FULL, LARGE, Recipe, pretrain
 from laboratory.problems import SPLIT_SIZES, Problem, make_split
 from laboratory.solutions import sound_lines
 from mullover import Question, Solver
+from mullover.backends.embedded.checkpoint import choose_device
 from mullover.cli.terminal import progress
 from mullover.files.step_labels import LabelledSteps
 from mullover.protocol import MODELS, PAPERS_VERIFIER, reproduce, split_training
@@ -42,11 +43,11 @@ def questions_of(problems: list[Problem]) -> list[Question]:
     return [Question(problem.id, problem.question, str(problem.gold)) for problem in problems]
 
 
-def pretrained(folder: Path, recipe: Recipe) -> Path:
+def pretrained(folder: Path, recipe: Recipe, device: str = "cpu") -> Path:
     if not folder.exists():
         print(f"Pretraining {folder}", flush=True)
         with drafted(folder) as draft:
-            pretrain(draft, recipe)
+            pretrain(draft, recipe, device=device)
     return folder
 
 
@@ -126,7 +127,8 @@ def main() -> None:
         "train": make_split("train", arguments.training),
         "test": make_split(arguments.split, arguments.questions),
     }
-    small, large = pretrained(out / MODELS / "small", FULL), pretrained(out / MODELS / "large", LARGE)
+    small = pretrained(out / MODELS / "small", FULL)
+    large = pretrained(out / MODELS / "large", LARGE, str(choose_device("auto")))
     with progress() as show:
         print(study(out, small, large, problems, vars(arguments), show))
     for claim in side_claims(Findings.load(out), problems["test"]):

@@ -4,7 +4,6 @@ import sys
 import pytest
 import torch
 from hypothesis import settings
-from playwright.sync_api import expect, sync_playwright
 
 from laboratory.pretrain import SMALL, pretrain
 from laboratory.problems import make_split
@@ -65,6 +64,8 @@ def solver(lab_model, trained):
 @pytest.fixture(scope="module")
 def page():
     """In Chromium, which can reach nothing but loopback."""
+    from playwright.sync_api import expect, sync_playwright  # the other tests run without it
+
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import GenerationConfig
+from transformers import DynamicCache, GenerationConfig
+from transformers.generation.continuous_batching.utils import WorkloadHints
 
 from benchmarks.workload import Workload
 
@@ -17,14 +18,15 @@ def generate(
     prompt = torch.tensor([workload.prompter.encode(question)], device=network.device)
     cache = None
     if share_prompt:
-        cache = network.base_model(input_ids=prompt[:, :-1], use_cache=True).cache
+        cache = DynamicCache(config=network.config)
+        network.base_model(input_ids=prompt[:, :-1], past_key_values=cache, use_cache=True)
         cache.batch_repeat_interleave(workload.samples)
     prompts, ends = prompt.repeat(workload.samples, 1), sorted(workload.rules.end_tokens)
     stop = {"stop_strings": workload.rules.stop, "tokenizer": workload.tokenizer} if workload.rules.stop else {}
     output = network.generate(
         input_ids=prompts,
         attention_mask=torch.ones_like(prompts),
-        cache=cache,
+        past_key_values=cache,
         **_sampling(workload, max_tokens),
         **stop,
     )
@@ -36,9 +38,18 @@ def generate_batch(network: Any, workload: Workload, questions: Sequence[str], m
     """Its forks share each question's prompt. It has no stop strings, so it suits only a chat model."""
     prompts = [list(workload.prompter.encode(question)) for question in questions]
     config = GenerationConfig(num_return_sequences=workload.samples, **_sampling(workload, max_tokens))
-    outputs = network.generate_batch(prompts, config).values()
-    if sum(output.error is None for output in outputs) < len(prompts) * workload.samples:  # it only logs a failure
-        raise SystemExit("generate_batch lost some samples")
+    wanted, outputs = len(prompts) * workload.samples, []
+    hints = WorkloadHints(
+        max_prompt_length=max(map(len, prompts)), max_generated_length=config.max_new_tokens, num_requests=wanted
+    )
+    # The manager behind `generate_batch`, which in transformers 5.17 writes the forks and does not return them.
+    with network.continuous_batching_context_manager(config, workload_hints=hints) as manager:
+        manager.add_requests(prompts, max_new_tokens=config.max_new_tokens)
+        while len(outputs) < wanted:
+            if (output := manager.get_result(timeout=1)) and not output.error:
+                outputs.append(output)
+            elif output or not manager.is_running():  # it only logs a failure
+                raise SystemExit("generate_batch lost some samples")
     return sum(len(output.generated_tokens) for output in outputs)
 
 

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mullover import InputError
+from mullover.backends.embedded import graphs
 from mullover.backends.embedded.engine import Writer
+from mullover.backends.embedded.model import FINAL
 from mullover.backends.embedded.sampling import Sampling
 from mullover.backends.embedded.tree import TokenTree
 
@@ -112,3 +114,30 @@ def test_the_tree_never_evicts_a_held_path_or_gives_a_slot_twice(requests):
             nodes += parent.children.values()
         assert len({node.slot for node in nodes[1:]}) == len(nodes) - 1 == len(tree) <= 8
         assert all(node in nodes for node in held)
+
+
+def recorded(engine):
+    return set(getattr(engine._passes, "_graphs", ()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "recordable"),
+    [
+        ("llama", {}, True),
+        ("gemma2", {"head_dim": 24, "sliding_window": 20, "attn_logit_softcapping": 0.5}, True),
+        ("gpt2", {}, True),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, False),
+    ],
+)
+def test_replayed_passes_compute_what_the_model_does(engine, network, device, monkeypatch, kind, changes, recordable):
+    monkeypatch.setattr(graphs, "FIRST_INDICES", 0)  # so that it is outgrown
+    shared, plain = engine(kind, torch.float32, **changes), network(kind, torch.float32, **changes)
+    shared.keep_states([1])
+    write_all(shared, [(PROMPT[:2], 0, 5)])
+    jobs = [(PROMPT + [60 + seed % 3] * 5, seed, 5 + seed) for seed in range(40)]
+    for (prompt, *_), tokens in zip(jobs, write_all(shared, jobs), strict=True):
+        path = prompt + tokens[:-1]
+        states = asyncio.run(shared.read(path, range(len(path)), [1, FINAL]))
+        expected = plain(torch.tensor([path], device=device), output_hidden_states=True).hidden_states
+        torch.testing.assert_close(states, torch.stack([expected[1][0], expected[-1][0]], 1), atol=1e-3, rtol=1e-3)
+    assert recorded(shared) == ({16, 32, 64} if recordable and device == "cuda" else set())

@@ -4,6 +4,7 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from mullover import InputError
 from mullover.backends.embedded.sampling import Sampling, draw
 
 DRAWS = 40_000
@@ -35,3 +36,13 @@ def test_an_impossible_token_is_never_drawn(device, uniform):
     logits = torch.full((1, 600), -torch.inf, device=device)
     logits[0, [5, 300]] = 0
     assert draw(logits, Sampling(1.0), [0], [uniform])[0] in (5, 300)
+
+
+@pytest.mark.parametrize("sampling", [Sampling(0), Sampling(1.0), Sampling(1.0, top_p=0.5)])
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf])
+def test_logits_that_are_not_numbers_are_refused_and_the_device_lives_on(device, sampling, fault):
+    logits = torch.zeros(2, 600, device=device)
+    logits[1, 7] = fault
+    with pytest.raises(InputError, match="not numbers"):
+        draw(logits, sampling, [0, 1], [0.3, 0.6])
+    assert draw(torch.zeros(1, 600, device=device), Sampling(1.0), [0], [0.5]) == [300]

@@ -1,5 +1,6 @@
 """Tree attention, registered with transformers so that its own model classes run on our cache."""
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,23 +44,42 @@ class _Block(NamedTuple):
     hidden: Tensor | None  # [rows, 1, tokens]: true where a row may not look
 
 
-class TreeAttention:
-    """One forward pass's attention. Index tensors are built once and serve every layer."""
+class Attention(ABC):
+    """One forward pass's rows. Index tensors are built once and serve every layer."""
 
-    def __init__(self, batch: Batch, pools: Pools, windows: list[int | None], device: torch.device) -> None:
-        self.slots = torch.from_numpy(batch.slots).to(device)
-        self.positions = torch.from_numpy(batch.positions).to(device)
-        self._batch, self._pools, self._windows = batch, pools, windows
-        self._layer = 0
-        self._plans: dict[object, tuple[SparseTails | PaddedTails, list[_Block]]] = {}
+    def __init__(
+        self, tokens: Tensor, positions: Tensor, slots: Tensor, pools: Pools, windows: list[int | None]
+    ) -> None:
+        self.tokens, self.positions, self.slots = tokens, positions, slots
+        self._pools, self._layers = pools, enumerate(windows)
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, cap: float | None) -> Tensor:
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None) -> Tensor:
         """Takes the new rows, each [rows, heads, dim], and writes their keys and values to the pools."""
-        layer, window = self._layer, self._windows[self._layer]
-        self._layer += 1
+        layer, window = next(self._layers)
         keys = self._pools.write(("keys", layer), self.slots, keys)
         values = self._pools.write(("values", layer), self.slots, values)
-        queries = queries.unflatten(1, (keys.shape[1], -1))
+        return self.over(queries, keys, values, scale, cap, window)
+
+    @abstractmethod
+    def over(
+        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None, window: int | None
+    ) -> Tensor:
+        """`keys` and `values` are one layer's whole pools."""
+
+
+class TreeAttention(Attention):
+    """From torch's own operations, on any device."""
+
+    def __init__(self, batch: Batch, pools: Pools, windows: list[int | None], device: torch.device) -> None:
+        tokens, positions, slots = torch.from_numpy(np.stack([batch.tokens, batch.positions, batch.slots])).to(device)
+        super().__init__(tokens, positions, slots, pools, windows)
+        self._batch = batch
+        self._plans: dict[object, tuple[SparseTails | PaddedTails, list[_Block]]] = {}
+
+    def over(
+        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None, window: int | None
+    ) -> Tensor:
+        queries = (queries * scale).contiguous().unflatten(1, (keys.shape[1], -1))
         if (kind := (window, queries.shape)) not in self._plans:
             tails = (SparseTails if keys.is_cpu else PaddedTails)(*self._batch.tails(window), queries, keys)
             self._plans[kind] = tails, self._blocks(window)
@@ -108,7 +128,7 @@ def _attend(
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    tree_attention: TreeAttention,
+    tree_attention: Attention,
     scaling: float | None = None,
     softcap: float | None = None,
     **_: Any,
@@ -118,8 +138,7 @@ def _attend(
     dtype = value.dtype
     if value.is_cpu:  # its sparse kernels have no half precision, and are far the faster
         query, key, value = map(widened, (query, key, value))
-    query = (query * (scaling or query.shape[-1] ** -0.5)).contiguous()
-    return tree_attention(query, key, value, softcap)[None].to(dtype), None
+    return tree_attention(query, key, value, scaling or query.shape[-1] ** -0.5, softcap)[None].to(dtype), None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

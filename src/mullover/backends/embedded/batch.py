@@ -27,21 +27,27 @@ class Block(NamedTuple):
     slots: np.ndarray
 
 
-class Batch:
+class Rows:
+    """One for each new token. `paths` has every run's path, end to end."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._sizes = np.array([len(run.tokens) for run in runs])
+        self._lengths = np.array([len(run.path) for run in runs])
+        self.paths = np.concatenate([run.path for run in runs])
+        self.path_starts = np.repeat(self._lengths.cumsum() - self._lengths, self._sizes)
+        self.tokens = np.array([token for run in runs for token in run.tokens])
+        self.positions = spans(self._lengths - self._sizes, self._sizes)
+        self.slots = self.paths[self.path_starts + self.positions]
+
+
+class Batch(Rows):
     """Each row attends to some dense blocks, then to a tail of its own that ends with the row itself."""
 
     def __init__(self, runs: list[Run]) -> None:
-        self._runs = runs = in_tree_order(runs)
-        self._sizes = np.array([len(run.tokens) for run in runs])
+        self._runs = in_tree_order(runs)
+        super().__init__(self._runs)
         self._first_row = np.concatenate([[0], self._sizes.cumsum()])
-        self._lengths = np.array([len(run.path) for run in runs])
-        self._paths = np.concatenate([run.path for run in runs])
-        self._path_start = np.repeat(self._lengths.cumsum() - self._lengths, self._sizes)
         self._covered = np.zeros(len(runs), np.int64)
-
-        self.tokens = [token for run in runs for token in run.tokens]
-        self.positions = spans(self._lengths - self._sizes, self._sizes)
-        self.slots = self._paths[self._path_start + self.positions]
         self.blocks = list(self._find_blocks())
 
     def tails(self, window: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +56,7 @@ class Batch:
         if window:
             first = np.maximum(first, self.positions - window + 1)
         lengths = self.positions + 1 - first
-        return self._paths[spans(self._path_start + first, lengths)], lengths
+        return self.paths[spans(self.path_starts + first, lengths)], lengths
 
     def _find_blocks(self) -> Iterator[Block]:
         groups = [(0, len(self._runs))]

@@ -15,13 +15,13 @@ from torch import Tensor
 from mullover.backends.embedded.attention import Pools
 from mullover.backends.embedded.batch import Run
 from mullover.backends.embedded.model import FINAL, Model
-from mullover.backends.embedded.sampling import Sampling, draw
+from mullover.backends.embedded.sampling import Sampling, draw, sent
 from mullover.backends.embedded.tree import Node, TokenTree
 from mullover.core.errors import InputError
 
 MAX_SLOTS = 1 << 20
 SLOTS_PER_ROW = 48
-LOGIT_ROWS = 128  # bounds the logits held at once
+LOGIT_ROWS = {"cpu": 128, "cuda": 256}  # bounds the logits held at once
 
 
 @dataclass(slots=True)
@@ -78,7 +78,7 @@ class Engine:
         """Hidden states [positions, layers, width]."""
 
         def collect(path: array) -> Tensor:
-            slots = torch.tensor([path[position] for position in positions], device=self.model.device)
+            slots = sent([path[position] for position in positions], self.model.device)
             return torch.stack([self._pools[layer].index_select(0, slots) for layer in layers], 1)
 
         job = self._job(tokens, collect=collect)
@@ -132,7 +132,7 @@ class Engine:
 
     def _run(self, runs: list[Run]) -> None:
         if runs:
-            self.model.forward(runs, self._pools, self._layers)
+            self.model.forward(runs, self._passes)
             self.tokens_computed += sum(len(run.tokens) for run in runs)
 
     def _postprocess(self) -> None:
@@ -145,9 +145,9 @@ class Engine:
             elif job.collect:
                 job.done.set_result(job.collect(job.path))
         for sampling, by_slot in writers.items():
-            slots = list(by_slot)
-            for start in range(0, len(slots), LOGIT_ROWS):
-                rows = {slot: by_slot[slot] for slot in slots[start : start + LOGIT_ROWS]}
+            slots, at_once = list(by_slot), LOGIT_ROWS[self.model.device.type]
+            for start in range(0, len(slots), at_once):
+                rows = {slot: by_slot[slot] for slot in slots[start : start + at_once]}
                 try:
                     self._sample(sampling, rows)
                 except Exception as error:  # the cache is sound, so callers with other settings go on
@@ -155,7 +155,7 @@ class Engine:
         self._retire()
 
     def _sample(self, sampling: Sampling, by_slot: dict[int, list[Job]]) -> None:
-        logits = self.model.logits(self._pools[FINAL][list(by_slot)])
+        logits = self.model.logits(self._pools[FINAL][sent(list(by_slot), self.model.device)])
         draws = [(row, job, job.writer) for row, jobs in enumerate(by_slot.values()) for job in jobs if job.writer]
         tokens = draw(logits, sampling, [row for row, _, _ in draws], [writer.random.random() for *_, writer in draws])
         for (_, job, writer), token in zip(draws, tokens, strict=True):
@@ -233,6 +233,7 @@ class Engine:
         states = len(self._layers) * self.model.config.hidden_size * self.model.dtype.itemsize
         capacity = min(self._cache_bytes // (self.model.bytes_per_slot + states), MAX_SLOTS)
         self.tree, self._pools = TokenTree(capacity), Pools(capacity)
+        self._passes = self.model.passes_into(self._pools, self._layers)
         self._places = self.batch_tokens
 
 

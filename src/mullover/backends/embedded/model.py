@@ -1,9 +1,10 @@
 """A transformers decoder that reads batches of tree nodes."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ import torch
 from torch import Tensor
 
 from mullover.backends.embedded.adapter import Adapter
-from mullover.backends.embedded.attention import IMPLEMENTATION, Pools, TreeAttention
+from mullover.backends.embedded.attention import IMPLEMENTATION, Attention, Pools, TreeAttention
 from mullover.backends.embedded.batch import Batch, Run
 from mullover.backends.embedded.checkpoint import fingerprint
+from mullover.backends.embedded.graphs import Graphs, has_kernel
 from mullover.backends.embedded.lanes import Lanes
-from mullover.backends.embedded.packing import pack_linears
+from mullover.backends.embedded.packing import fuse_norms, pack_linears
 from mullover.backends.embedded.sampling import NOT_NUMBERS
 from mullover.backends.embedded.tails import soft_capped
 from mullover.core.cost import Tariff
@@ -24,6 +26,7 @@ from mullover.core.errors import InputError
 from mullover.core.hashing import digest
 
 FINAL = -1  # the layer whose states the model's own head reads
+Passes = Callable[[list[Run]], None]
 
 
 class Model:
@@ -42,10 +45,16 @@ class Model:
         self._lanes = Lanes(self.device, self.tariff.per_token)
         self._adopt()
 
-    def forward(self, runs: list[Run], pools: Pools, layers: Collection[int] = ()) -> None:
-        """Write the new tokens' keys, values and final states to `pools`, and their states after each of `layers`."""
+    def forward(self, runs: list[Run], passes: Passes) -> None:
         with self._adapter.applied() if self._adapter else nullcontext():
-            self._lanes.run(lambda part: self._forward(Batch(part), pools, layers), runs)
+            self._lanes.run(passes, runs)
+
+    def passes_into(self, pools: Pools, layers: Collection[int] = ()) -> Passes:
+        """They write new tokens' keys, values and final states to `pools`, and their states after each of `layers`."""
+        forward = partial(self._forward, pools, layers)
+        if has_kernel(self.device, self.dtype):
+            return Graphs(forward, pools, self.windows, self.device)
+        return lambda runs: forward(TreeAttention(Batch(runs), pools, self.windows, self.device))
 
     def adapted(self, folder: Path) -> Self:
         """Another model on the same weights, with the LoRA adapter in `folder` over them."""
@@ -58,10 +67,9 @@ class Model:
         return model
 
     @torch.inference_mode()
-    def _forward(self, batch: Batch, pools: Pools, layers: Collection[int]) -> None:
-        attention = TreeAttention(batch, pools, self.windows, self.device)
+    def _forward(self, pools: Pools, layers: Collection[int], attention: Attention) -> None:
         output = self._network.base_model(
-            input_ids=torch.tensor([batch.tokens], device=self.device),
+            input_ids=attention.tokens[None],
             position_ids=attention.positions[None],
             use_cache=False,
             output_hidden_states=bool(layers),
@@ -91,11 +99,12 @@ class Model:
 
         self._network.set_attn_implementation(IMPLEMENTATION)
         pack_linears(self._network)
+        fuse_norms(self._network)
         pools, path = Pools(len(tokens)), np.arange(len(tokens))
         try:
             # Two passes, so that any state carried outside attention is lost and shows.
-            self.forward([Run(path[:-1], tokens[:-1])], pools)
-            self.forward([Run(path, tokens[-1:])], pools)
+            self.forward([Run(path[:-1], tokens[:-1])], self.passes_into(pools))
+            self.forward([Run(path, tokens[-1:])], self.passes_into(pools))
         except (TypeError, AttributeError, IndexError, RuntimeError) as error:
             raise self._refusal("its layers do not run on a token tree") from error
         found = (self.logits(pools[FINAL][-1:]) if writes else pools[FINAL])[-1].float()

@@ -1,4 +1,4 @@
-"""Linear layers with their weights laid out once for the CPU's kernels, not again at each call."""
+"""Faster layers that compute the same: weights laid out once for the CPU's kernels, and fewer kernels on a GPU."""
 
 import threading
 from collections.abc import Iterator
@@ -74,6 +74,18 @@ def pack_linears(model: nn.Module) -> None:
     """Swap each linear layer that the CPU has kernels for with a packed one that computes the same."""
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         list(threads.map(lambda group: _pack(*group), list(_groups(model))))
+
+
+def fuse_norms(model: nn.Module) -> None:
+    """transformers spells a norm out in eight kernels. Each that agrees with torch's single one is swapped for it."""
+    for name, norm in list(model.named_modules()):
+        weight, epsilon = getattr(norm, "weight", None), getattr(norm, "variance_epsilon", None)
+        if weight is None or not (epsilon and weight.is_cuda and weight.ndim == 1 and weight.itemsize <= 4):
+            continue
+        fused = nn.RMSNorm(len(weight), epsilon, device="meta")
+        fused.weight, probe = weight, torch.linspace(-1, 2, len(weight), device=weight.device).to(weight)[None, None]
+        if torch.allclose(fused(probe), norm(probe), rtol=4 * torch.finfo(weight.dtype).eps):
+            model.set_submodule(name, fused)
 
 
 def _has_kernels(weight: Tensor) -> bool:

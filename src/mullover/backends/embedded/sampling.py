@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,29 +22,40 @@ class Sampling(NamedTuple):
 
 def draw(logits: Tensor, sampling: Sampling, rows: list[int], uniforms: list[float]) -> list[int]:
     """One token for each of `rows`, which index `logits` [distinct prefixes, vocabulary]. Overwrites `logits`."""
-    index = torch.tensor(rows, device=logits.device)
-    if not (peaks := logits.amax(-1, keepdim=True)).isfinite().all():
-        raise InputError(NOT_NUMBERS)
+    index, peaks = sent(rows, logits.device), logits.amax(-1, keepdim=True)
     if sampling.temperature < COLDEST:
-        return logits.argmax(-1)[index].tolist()
-    logits = widened(logits)
-    weights = logits.sub_(peaks).div_(sampling.temperature).exp_()
-    if sampling.top_p < 1:
-        _keep_nucleus(weights, sampling.top_p)
+        tokens = logits.argmax(-1)[index]
+    else:
+        weights = widened(logits).sub_(peaks).div_(sampling.temperature).exp_()
+        tokens = _weighted(weights, sampling.top_p, index, sent(uniforms, logits.device))
+    found = tokens.tolist()  # the first wait for a GPU, which has been busy with the pass until now
+    if not peaks.isfinite().all():
+        raise InputError(NOT_NUMBERS)
+    return found
+
+
+def sent(numbers: list[int] | list[float], device: torch.device) -> Tensor:
+    """Unlike `torch.tensor`, it does not wait for the device's earlier work."""
+    return torch.from_numpy(np.array(numbers)).to(device, non_blocking=True)
+
+
+def _weighted(weights: Tensor, top_p: float, index: Tensor, uniforms: Tensor) -> Tensor:
+    if top_p < 1:
+        _keep_nucleus(weights, top_p)
     if padding := -weights.shape[1] % BLOCK:
         weights = functional.pad(weights, (0, padding))
     # Invert the distribution in two levels: a running sum over the whole vocabulary would be serial and slow.
     blocks = weights.unflatten(1, (-1, BLOCK))
-    block, rest = _invert(blocks.sum(-1)[index], torch.tensor(uniforms, dtype=torch.float64, device=logits.device))
+    block, rest = _invert(blocks.sum(-1)[index], uniforms)
     offset, _ = _invert(blocks[index, block], rest)
-    return (block * BLOCK + offset).tolist()
+    return block * BLOCK + offset
 
 
 def _invert(weights: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     """The entry that each uniform falls in, and how far into it, which is again uniform."""
     edges = functional.pad(weights.double().cumsum(-1), (1, 0))
     targets = uniforms.clamp(max=1 - 1e-15)[:, None] * edges[:, -1:]
-    upper = torch.searchsorted(edges, targets, right=True)
+    upper = torch.searchsorted(edges, targets, right=True).clamp_(1, weights.shape[1])  # NaN may land anywhere
     low, high = edges.gather(1, upper - 1), edges.gather(1, upper)
     return upper[:, 0] - 1, ((targets - low) / (high - low))[:, 0]
 
