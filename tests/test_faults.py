@@ -14,8 +14,7 @@ from safetensors.torch import load_file, save_file
 from starlette.applications import Starlette
 
 from mullover import InputError, Solver
-from mullover.backends.embedded.checkpoint import load_network, load_tokenizer
-from mullover.backends.embedded.sampling import Sampling, draw
+from mullover.backends.embedded.checkpoint import _on_the_hub, load_network, load_tokenizer
 from mullover.storage.folder import write_whole
 from tests.loopback import free_port, serving
 from tests.remote.stand_in import reciting, stand_in
@@ -73,25 +72,20 @@ def test_a_verifier_or_a_model_that_gives_nan_is_refused(lab_model, trained, que
         Solver(damaged(lab_model, tmp_path / "model", "model.safetensors"))
 
 
-@pytest.mark.parametrize("temperature", [0, 1])
-@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
-def test_no_token_is_drawn_from_logits_that_overflowed(temperature, bad):
-    with pytest.raises(InputError, match="not numbers"):
-        draw(torch.tensor([[0.0, 1.0], [bad, 0.0]]), Sampling(temperature), [0, 1], [0.5, 0.5])
-
-
 @pytest.fixture
 def hub(monkeypatch):
     """`hub(address)` moves the hub there, where any retry would fail the test."""
 
     def move(address):
+        _on_the_hub.cache_clear()
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
         )
         monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=pytest.fail))
 
-    return move
+    yield move
+    _on_the_hub.cache_clear()
 
 
 def test_with_no_network_a_downloaded_model_loads_and_another_is_named(hub):

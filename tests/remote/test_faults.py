@@ -23,12 +23,8 @@ def found(results):
     ("kind", "strategy"), [("vllm", "auto"), ("vllm", "beam"), ("sglang", "beam"), ("openai", "majority")]
 )
 def test_faults_lose_no_question_and_change_no_answer(kind, strategy, write, questions):
-    def writer(question, written, seed, temperature):
-        # On OpenAI, samples that happen to go in one request share its seed, so their text must not depend on it.
-        return write(question, written, 0 if kind == "openai" else seed, temperature)
-
     def answers(**faults):
-        with stand_in(writer, kind, **faults) as server:
+        with stand_in(write, kind, **faults) as server:
             with Solver(
                 base_url=server.url, verifier=by_length, timeout=1.5 if faults else 60, concurrency=16
             ) as solver:
@@ -37,6 +33,17 @@ def test_faults_lose_no_question_and_change_no_answer(kind, strategy, write, que
 
     troubled, injected = answers(faults=FAULTS, rate=0.45)
     assert injected == set(FAULTS) and troubled == answers()[0]
+
+
+def test_a_request_that_comes_back_in_parts_of_which_one_has_no_counts_changes_no_sample(questions):
+    async def write(question, written, seed, temperature):
+        return f"The answer is {seed}."
+
+    def answers(**faults):
+        with stand_in(write, "openai", **faults) as server, Solver(base_url=server.url) as solver:
+            return found(solver.solve_all(questions[:40], budget=6, strategy="majority"))
+
+    assert answers(faults=["too few", "no usage"], rate=0.4) == answers()
 
 
 @pytest.mark.parametrize("fault", ["500", "429", "cut", "too few", "abort", "not JSON"])

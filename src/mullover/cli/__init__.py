@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+import mullover
 from mullover.cli import conclude, reproduce, run, serve, solve, study, train, tune
 from mullover.cli.options import Command
 from mullover.cli.terminal import as_text
@@ -37,9 +38,7 @@ app.add_typer(_group("Train something for a model.", train.verifier, tune.revise
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print("mullover", version("mullover"))
+        print("mullover", mullover.__version__)
         raise typer.Exit
 
 

@@ -104,12 +104,12 @@ def _show(matches: list["Match"], ratios: int) -> None:
             even = {None: "not reached", math.inf: "any"}.get(first.break_even) or f"{first.break_even:.3g}"
             for match in (first, *others):
                 none = "" if match.past_measured else "unaffordable"
-                gain = GAIN.format(**match.gain._asdict()) + "*" * match.past_measured if match.gain else none
+                gain = GAIN.format(**match.gain._asdict()) + "*" * match.is_capped if match.gain else none
                 name, accuracy, shown = (
                     (first.questions, f"{first.larger.mean:.1%}", even) if match is first else [""] * 3
                 )
                 table.add_row(name, accuracy, f"{match.ratio:g}", gain, match.verdict, shown)
         stdout.print(f"\n{accounting.capitalize()}", style="bold")
         stdout.print(table)
-    if any(match.gain and match.past_measured for match in matches):
+    if any(match.is_capped for match in matches):
         stdout.print(MARKS)

@@ -27,7 +27,7 @@ class Advice(NamedTuple):
     choices: list[Choice]
 
 
-def advice(found: Findings, matches: list[Match], larger: Larger | None = None) -> Advice:
+def advice(found: Findings, matches: list[Match], larger: Larger | None) -> Advice:
     if not found.graded:
         return Advice(["These questions have no gold answers, so only their cost and solutions are shown."], [])
     if len(found.cells) == 1:

@@ -200,9 +200,7 @@ def _matched(found: Findings, larger: Larger, matches: list[Match]) -> Iterator[
         for match in matches
         if match.questions in found.bands and match.gain
     ]
-    short = sorted(
-        {match.ratio for match in matches if match.gain and match.past_measured and match.questions in found.bands}
-    )
+    short = sorted({match.ratio for match in matches if match.is_capped and match.questions in found.bands})
     caption = "In points. Above zero, thinking is the better buy. With no bar, no measured budget is cheap enough."
     if short:
         caption += (

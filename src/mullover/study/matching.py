@@ -78,6 +78,11 @@ class Match(NamedTuple):
     break_even: float | None  # None if no measured budget is as accurate
 
     @property
+    def is_capped(self) -> bool:
+        """Whether the gain is that of the largest budget, which is less than is allowed."""
+        return bool(self.gain and self.past_measured)
+
+    @property
     def verdict(self) -> Verdict:
         if self.gain and self.gain.low > 0:
             return "more thinking"

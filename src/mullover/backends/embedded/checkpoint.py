@@ -4,6 +4,7 @@ import hashlib
 import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,12 @@ def choose_device(name: str) -> torch.device:
 
 
 def locate(name: str) -> str:
+    return name if Path(name).is_dir() else _on_the_hub(name)
+
+
+@cache
+def _on_the_hub(name: str) -> str:
     """With no network, the folder of an earlier download: the hub's client would retry each file for half a minute."""
-    if Path(name).is_dir():
-        return name
     try:
         get_hf_file_metadata(hf_hub_url(name, CONFIG_NAME), timeout=HUB_SECONDS)
     except HFValidationError:

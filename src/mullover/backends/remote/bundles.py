@@ -29,6 +29,11 @@ class Bundler:
     def _dispatch(self, waiting: Waiting) -> None:
         replies = [reply for _, reply in waiting]
 
+        async def draw() -> list[Reply]:
+            drawn = await self._draw(waiting[0][0], len(waiting), self._dialect.largest_n)
+            # Those with no counts are asked for again. Apart from the rest, they would be given other seeds.
+            return drawn if all(reply.usage for reply in drawn) else [reply._replace(usage=None) for reply in drawn]
+
         def deliver(request: asyncio.Task[list[Reply]]) -> None:
             for index, reply in enumerate(replies):
                 if request.cancelled() or reply.done():
@@ -38,7 +43,7 @@ class Bundler:
                 else:
                     reply.set_result(request.result()[index])
 
-        request = asyncio.create_task(self._draw(waiting[0][0], len(waiting), self._dialect.largest_n))
+        request = asyncio.create_task(draw())
         request.add_done_callback(deliver)
         # It is dropped when no one waits for it any longer.
         asyncio.gather(*replies, return_exceptions=True).add_done_callback(lambda _: request.cancel())
