@@ -11,7 +11,7 @@ from mullover.backends.embedded import graphs
 from mullover.backends.embedded.engine import Writer
 from mullover.backends.embedded.model import FINAL
 from mullover.backends.embedded.sampling import Sampling
-from mullover.backends.embedded.tree import TokenTree
+from mullover.backends.embedded.tree import ROOT, TokenTree
 
 PROMPT = list(range(10, 50))
 
@@ -101,19 +101,16 @@ def test_kept_states_are_the_models_own_and_need_no_second_pass(engine, network,
 def test_the_tree_never_evicts_a_held_path_or_gives_a_slot_twice(requests):
     tree, held = TokenTree(capacity=8), []
     for tokens, keep in requests:
-        node = tree.root
-        node.holds += 1
-        for token in tokens:
-            if child := node.children.get(token) or tree.grow(node, token):
-                node.holds -= 1
-                node = child
-                node.holds += 1
-        held.append(node) if keep else tree.release(node)
-        nodes = [tree.root]
+        path = [ROOT, *tree.follow(ROOT, tokens)]
+        tree.hold(path[-1])
+        while len(path) <= len(tokens) and (child := tree.grow(path[-1], tokens[len(path) - 1])) is not None:
+            path.append(child)
+        held.append((tokens, path[1:])) if keep else tree.release(path[-1])
+        nodes = [ROOT]
         for parent in nodes:
-            nodes += parent.children.values()
-        assert len({node.slot for node in nodes[1:]}) == len(nodes) - 1 == len(tree) <= 8
-        assert all(node in nodes for node in held)
+            nodes += [child for token in range(3) for child in tree.follow(parent, [token])]
+        assert len(set(nodes[1:])) == len(nodes) - 1 == len(tree) <= 8
+        assert all(tree.follow(ROOT, tokens)[: len(slots)] == slots for tokens, slots in held)
 
 
 def recorded(engine):

@@ -1,12 +1,13 @@
 """The studies' committed numbers, and the page that quotes them."""
 
 from mullover.report.chart import draw
-from studies.redraw import FIGURE, HEADLINE, RESULTS, claims_table, headline, studies
+from studies.redraw import FIGURE, HEADLINE, RESULTS, headline, studies, tables
 
 
 def test_the_docs_quote_what_the_numbers_give():
     named = studies()
-    assert claims_table(named) in FIGURE.with_name("paper.md").read_text("utf-8")
+    for table in tables(named):
+        assert table in FIGURE.with_name("paper.md").read_text("utf-8")
     assert "SmolLM2-1.7B" in draw(headline(named[HEADLINE]))
 
 

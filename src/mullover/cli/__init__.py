@@ -1,5 +1,6 @@
 """The command: parse, call, print. Each imports what it calls when it runs, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -50,6 +51,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, collecting takes a tenth of the time of imports and of a small model's work
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings.formatwarning = lambda message, *_, **__: f"mullover: {message}\n"
     command = partial(app, sys.argv[1:] or ["--help"], prog_name="mullover", standalone_mode=False)

@@ -5,6 +5,7 @@ from typing import Literal
 from mullover.core.cost import Cost, Tariff, Usage
 
 Role = Literal["proposer", "verifier"]
+TOKEN_BITS = 24  # enough for any vocabulary
 
 
 class Ledger:
@@ -13,8 +14,8 @@ class Ledger:
     def __init__(self, *, pays_for_preamble: bool = True) -> None:
         # The few-shot prefix that all questions share is charged to one question of a run.
         self._pays_for_preamble = pays_for_preamble
-        self._trees: defaultdict[str, dict] = defaultdict(dict)
-        self._outputs: set[tuple[Role, int]] = set()
+        self._trees: defaultdict[str, dict[int, int]] = defaultdict(dict)  # as the engine's, they hold only numbers
+        self._outputs: defaultdict[tuple[Role, str], set[int]] = defaultdict(set)
         self._tokens: Counter[Role] = Counter()
         self._generated, self._flops, self._sized = 0, 0.0, True
         self._served: Counter[Hashable] = Counter()
@@ -32,21 +33,21 @@ class Ledger:
         self, role: Role, tariff: Tariff, tokens: Sequence[int], *, outputs: Sequence[int], preamble: int = 0
     ) -> None:
         """Charge the tokens that this model has not read yet, and its head at each new position in `outputs`."""
-        node, path = self._trees[tariff.model], []
+        tree, node, path = self._trees[tariff.model], -1, []
         first_charged = 0 if self._pays_for_preamble else preamble
         written_after = outputs[0] if role == "proposer" and outputs else len(tokens)
         for position, token in enumerate(tokens):
-            child = node.get(token)
+            child = tree.get(edge := node << TOKEN_BITS | token)
             if child is None:
-                child = node[token] = {}
+                child = tree[edge] = len(tree)
                 if position >= first_charged:
                     self._tokens[role] += 1
                     self._generated += position > written_after
                     self._flops += tariff.flops(position)
             path.append(node := child)
-        before = len(self._outputs)
-        self._outputs.update((role, id(path[position])) for position in outputs)
-        self._flops += (len(self._outputs) - before) * tariff.per_output
+        before = len(read := self._outputs[role, tariff.model])
+        read.update(path[position] for position in outputs)
+        self._flops += (len(read) - before) * tariff.per_output
 
     def charge_served(self, role: Role, usage: Usage, parameters: float | None, prompt: Hashable = None) -> None:
         """Tokens as a server bills them. FLOPs take it to cache, and so to read each named `prompt` only once."""

@@ -60,7 +60,7 @@ class Examples:
             on_question()
 
         items = [(name, index) for name, part in self.splits.items() for index in range(len(part))]
-        self._solver.each(items, work, rows=self.recipe.samples)
+        self._solver.each(items, work, rows=self.recipe.samples * (1 + self.recipe.rollouts))
         return labelled
 
     async def _from_rollouts(self, question: Question, observe: Observer | None, *, held_out: bool) -> list[Labelled]:

@@ -16,7 +16,7 @@ from mullover.backends.embedded.attention import Pools
 from mullover.backends.embedded.batch import Run
 from mullover.backends.embedded.model import FINAL, Model
 from mullover.backends.embedded.sampling import Sampling, draw, sent
-from mullover.backends.embedded.tree import Node, TokenTree
+from mullover.backends.embedded.tree import ROOT, TokenTree
 from mullover.core.errors import InputError
 
 MAX_SLOTS = 1 << 20
@@ -35,7 +35,7 @@ class Writer:
 class Job:
     tokens: list[int]
     done: asyncio.Future
-    node: Node  # the end of the cached part: len(path) <= len(tokens)
+    node: int = ROOT  # the end of the cached part: len(path) <= len(tokens)
     path: array = field(default_factory=lambda: array("q"))
     writer: Writer | None = None
     collect: Callable[[array], Tensor] | None = None  # a reader's result, from its path
@@ -115,9 +115,9 @@ class Engine:
         room, index = self.batch_tokens, 0
         while room and (index < len(self._running) or self._admit()):
             job = self._running[index]
-            job.node.holds -= 1
+            held = job.node
             self._follow(job)
-            job.node.holds += 1
+            self.tree.hold(job.node, instead_of=held)
             start = len(job.path)
             for token in job.tokens[start : start + room]:
                 if not self._extend(job, token):
@@ -141,7 +141,7 @@ class Engine:
             if len(job.path) < len(job.tokens):
                 continue
             if job.writer:
-                writers[job.writer.sampling][job.node.slot].append(job)
+                writers[job.writer.sampling][job.node].append(job)
             elif job.collect:
                 job.done.set_result(job.collect(job.path))
         for sampling, by_slot in writers.items():
@@ -165,13 +165,9 @@ class Engine:
 
     def _follow(self, job: Job) -> None:
         """Move over the tokens that are cached, or that another job brings to this pass."""
-        node, path = job.node, job.path
-        for token in job.tokens[len(path) :]:
-            if (child := node.children.get(token)) is None:
-                break
-            path.append(child.slot)
-            node = child
-        job.node = node
+        if cached := self.tree.follow(job.node, job.tokens[len(job.path) :]):
+            job.path.extend(cached)
+            job.node = cached[-1]
 
     def _extend(self, job: Job, token: int) -> bool:
         while (child := self.tree.grow(job.node, token)) is None:
@@ -181,18 +177,15 @@ class Engine:
             if self._running[-1] is job:
                 return False
             self._preempt()
-        job.node.holds -= 1
-        child.holds += 1
         job.node = child
-        job.path.append(child.slot)
+        job.path.append(child)
         return True
 
     def _admit(self) -> bool:
         while self._waiting and len(self._running) < self._places:
             job = self._waiting.popleft()
             if not job.done.done():
-                job.node, job.path = self.tree.root, array("q")  # what it had followed may be gone
-                job.node.holds += 1
+                job.node, job.path = ROOT, array("q")  # what it had followed may be gone
                 self._running.append(job)
                 return True
         return False
@@ -218,7 +211,7 @@ class Engine:
             limit = "model's context" if self.longest_path == self.model.context else "KV cache (--cache-gb)"
             raise InputError(f"{len(tokens)} tokens do not fit in the {limit} of {self.longest_path}")
         done = asyncio.get_running_loop().create_future()
-        return Job(list(tokens), done, self.tree.root, writer=writer, collect=collect)
+        return Job(list(tokens), done, writer=writer, collect=collect)
 
     def _submit(self, job: Job) -> asyncio.Future:
         self._waiting.append(job)
