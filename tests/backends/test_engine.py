@@ -122,7 +122,7 @@ def recorded(engine):
     [
         ("llama", {}, True),
         ("gemma2", {"head_dim": 24, "sliding_window": 20, "attn_logit_softcapping": 0.5}, True),
-        ("gpt2", {}, True),
+        ("gpt2", {"pad_token_id": None}, True),
         ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, False),
     ],
 )

@@ -27,7 +27,7 @@ main()
 def test_two_processes_match_the_loss_of_one(lab_model, training_questions, tmp_path):
     questions, store = training_questions[:100], tmp_path / "samples.sqlite"
     recipe = {"kind": "prm", "samples": 8, "epochs": 1, "learning_rate": 1e-3}
-    with Solver(lab_model, store=store) as solver:
+    with Solver(lab_model, store=store, device="cpu") as solver:
         one = train_verifier(solver, questions, tmp_path / "one", **recipe)
 
     (file := tmp_path / "questions.jsonl").write_text("".join(json.dumps(asdict(q)) + "\n" for q in questions))

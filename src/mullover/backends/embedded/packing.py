@@ -41,7 +41,7 @@ class ReorderedLinear(nn.Module):
 
 
 class PlainLinear(nn.Module):
-    """For a matrix so small that oneDNN's call costs what its kernels save, and they outweigh it in memory."""
+    """On a GPU, and for a matrix so small that oneDNN's kernels save less than they cost in calls and memory."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class _Pending(threading.local):
 
 
 def pack_linears(model: nn.Module) -> None:
-    """Swap each linear layer that the CPU has kernels for with a packed one that computes the same."""
+    """Swap each linear layer with one that computes the same faster: fused with its siblings, and on a CPU packed."""
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         list(threads.map(lambda group: _pack(*group), list(_groups(model))))
 
@@ -90,7 +90,7 @@ def fuse_norms(model: nn.Module) -> None:
 
 def _has_kernels(weight: Tensor) -> bool:
     if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
-        return False
+        return weight.is_cuda
     return torch.ops.mkldnn._is_mkldnn_bf16_supported() if weight.dtype == torch.bfloat16 else weight.itemsize == 4
 
 
@@ -112,13 +112,17 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     linears = [getattr(parent, name) for name in names]
     weight = torch.cat([linear.weight for linear in linears]) if len(names) > 1 else linears[0].weight.data
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
-    half = weight.itemsize == 4 and torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight)
-    whole = (HalfStoredLinear if half else PlainLinear if weight.numel() < SMALL_MATRIX else ReorderedLinear)(
-        weight, bias
-    )
-    widths, pending = [linear.out_features for linear in linears], _Pending()
+    whole, widths, pending = _kind(weight)(weight, bias), [linear.out_features for linear in linears], _Pending()
     for index, name in enumerate(names):
         setattr(parent, name, FusedPart(whole, widths, index, pending) if len(names) > 1 else whole)
+
+
+def _kind(weight: Tensor) -> type[nn.Module]:
+    if weight.is_cuda:
+        return PlainLinear
+    if weight.itemsize == 4 and torch.backends.quantized.engine in ("x86", "fbgemm") and _fits_half(weight):
+        return HalfStoredLinear
+    return PlainLinear if weight.numel() < SMALL_MATRIX else ReorderedLinear
 
 
 def _fits_half(weight: Tensor) -> bool:
