@@ -66,16 +66,14 @@ def time_ours(workload: Workload, questions: Sequence[str]) -> tuple[Timing, flo
 
 
 def peers(workload: Workload, arguments: argparse.Namespace) -> Iterator[tuple[str, Sampler]]:
-    """Each is warmed up, and lives until the next is asked for."""
+    """Each lives until the next is asked for."""
     if not arguments.peers:
         return
     network = load_network(workload.model, workload.device, workload.precision)
     for name in arguments.peers:
         if name == "generate_batch":
-            generate_batch(network, workload, workload.questions[:1], max_tokens=2)
             yield name, partial(generate_batch, network, workload)
         elif name != "llama.cpp":
-            generate(network, workload, workload.questions[0], share_prompt=True, max_tokens=2)
             yield name, partial(sample_generate, network, workload, name == "generate-shared")
         elif workload.device == "cpu":
             from benchmarks.peers.llama import Tuning, checked_llama  # optional packages
@@ -124,6 +122,7 @@ def compare(workload: Workload, arguments: argparse.Namespace) -> None:
         show("mullover", questions, timing, f"{rate / 1e9:.0f} GFLOPS, {rate / peak:.0%} of peak")
 
     for name, sample in peers(workload, arguments):
+        sample(cases[0])  # as long as ours: on a GPU, each new length of cache costs time once
         for questions, our in zip(cases, ours, strict=True):
             their = Timing(*timed(partial(sample, questions)))
             speed_up = their.seconds / our.seconds

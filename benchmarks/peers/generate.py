@@ -11,9 +11,7 @@ from benchmarks.workload import Workload
 
 
 @torch.inference_mode()
-def generate(
-    network: Any, workload: Workload, question: str, *, share_prompt: bool, max_tokens: int | None = None
-) -> int:
+def generate(network: Any, workload: Workload, question: str, *, share_prompt: bool) -> int:
     """Sample one question and count the new tokens. `share_prompt` reads the prompt once, not once a sample."""
     prompt = torch.tensor([workload.prompter.encode(question)], device=network.device)
     cache = None
@@ -27,17 +25,17 @@ def generate(
         input_ids=prompts,
         attention_mask=torch.ones_like(prompts),
         past_key_values=cache,
-        **_sampling(workload, max_tokens),
+        **_sampling(workload),
         **stop,
     )
     ended = torch.isin(output[:, prompt.shape[1] :], prompt.new_tensor(ends))
     return int((ended.cumsum(1) - ended.long() == 0).sum())  # up to and with each row's first end token
 
 
-def generate_batch(network: Any, workload: Workload, questions: Sequence[str], max_tokens: int | None = None) -> int:
+def generate_batch(network: Any, workload: Workload, questions: Sequence[str]) -> int:
     """Its forks share each question's prompt. It has no stop strings, so it suits only a chat model."""
     prompts = [list(workload.prompter.encode(question)) for question in questions]
-    config = GenerationConfig(num_return_sequences=workload.samples, **_sampling(workload, max_tokens))
+    config = GenerationConfig(num_return_sequences=workload.samples, **_sampling(workload))
     wanted, outputs = len(prompts) * workload.samples, []
     hints = WorkloadHints(
         max_prompt_length=max(map(len, prompts)), max_generated_length=config.max_new_tokens, num_requests=wanted
@@ -53,10 +51,10 @@ def generate_batch(network: Any, workload: Workload, questions: Sequence[str], m
     return sum(len(output.generated_tokens) for output in outputs)
 
 
-def _sampling(workload: Workload, max_tokens: int | None) -> dict[str, Any]:
+def _sampling(workload: Workload) -> dict[str, Any]:
     ends = sorted(workload.rules.end_tokens)
     return {
-        "max_new_tokens": max_tokens or workload.max_tokens,
+        "max_new_tokens": workload.max_tokens,
         "eos_token_id": ends,
         "pad_token_id": ends[0],
         "do_sample": True,
