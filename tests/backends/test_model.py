@@ -23,6 +23,7 @@ ARCHITECTURES = {
     "phi3": ("phi3", {}),
     "granite": ("granite", {"logits_scaling": 4.0}),
     "gpt2": ("gpt2", {}),
+    "experts whose router reads a weight": ("hunyuan_v1_moe", {"head_dim": 8, "num_experts": 4, "moe_topk": 2}),
 }
 
 

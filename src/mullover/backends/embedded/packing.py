@@ -112,7 +112,9 @@ def _pack(parent: nn.Module, names: tuple[str, ...]) -> None:
     linears = [getattr(parent, name) for name in names]
     weight = torch.cat([linear.weight for linear in linears]) if len(names) > 1 else linears[0].weight.data
     bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
-    whole, widths, pending = _kind(weight)(weight, bias), [linear.out_features for linear in linears], _Pending()
+    if (kind := _kind(weight)) is PlainLinear and len(names) == 1:
+        return  # nothing to gain, and some expert routers read their layer's `weight`
+    whole, widths, pending = kind(weight, bias), [linear.out_features for linear in linears], _Pending()
     for index, name in enumerate(names):
         setattr(parent, name, FusedPart(whole, widths, index, pending) if len(names) > 1 else whole)
 
