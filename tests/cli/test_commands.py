@@ -45,7 +45,7 @@ def test_run_finds_its_own_folder_again(mullover, lab_model, file):
     assert "Accuracy" in mullover("run", file, "--model", lab_model, "--limit", 2, "--budget", 3)[1]
 
 
-@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_killed_run_resumes_with_nothing_lost_or_redone(mullover, lab_model, file, tmp_path, monkeypatch, stop, code):
     def samples():
         with closing(sqlite3.connect(tmp_path / "killed" / "samples.sqlite")) as store:

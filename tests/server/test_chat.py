@@ -75,6 +75,7 @@ def test_a_prompt_with_no_checkable_answer_gets_one_reply_token_by_token(client,
     stopped = ask(client, questions[1].text, {"checkable": False}, temperature=0, stop=["\nThe"])
     assert stopped.choices[0].message.content == greedy.partition("\nThe")[0]
     assert stopped.usage.completion_tokens < len(chunks) - 3
+    assert stopped.mullover["note"].endswith("checkable is false")
 
 
 def test_with_a_verifier_for_replies_the_top_score_wins(served):

@@ -61,6 +61,7 @@ def main() -> None:
 
             status = lead(command)
         else:
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding stops Ray's workers
             status = command()
     except (InputError, typer.TyperException) as error:
         _stop(error.format_message() if hasattr(error, "format_message") else str(error), 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mullover.core.cost import describe_flops
 from mullover.stats.curves import saving
-from mullover.stats.intervals import Estimate, over_questions
+from mullover.stats.intervals import Estimate, lead_over_questions, over_questions
 from mullover.study.cells import Cell
 from mullover.study.findings import Findings, curves
 from mullover.study.matching import Larger, Match
@@ -42,7 +42,7 @@ def _choose(cells: list[Cell], budget: int) -> Choice:
     """The cheapest that the most accurate does not measurably beat."""
     options = sorted((cell for cell in cells if cell.budget == budget), key=_flops)
     best = max(options, key=lambda cell: sum(cell.right))
-    gaps = ((cell, over_questions(np.subtract(cell.right, best.right, dtype=float))) for cell in options)
+    gaps = ((cell, lead_over_questions(np.subtract(cell.right, best.right, dtype=float))) for cell in options)
     cell, gap = next((cell, gap) for cell, gap in gaps if gap.high >= 0)
     other = None if cell is best else best.strategy
     return Choice(budget, cell.strategy, over_questions(cell.right), describe_flops(_flops(cell)), other, gap)

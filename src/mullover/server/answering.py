@@ -31,7 +31,6 @@ from mullover.strategies.selection import Vote, score_of
 ALIAS = "mullover"
 VOTES_SHOWN = 16
 COLD = 0.1  # below this temperature, samples are too alike to vote
-ORDINARY = "one ordinary reply: the prompt seems to have no checkable answer"
 
 
 class Answerer:
@@ -65,7 +64,9 @@ class Answerer:
             return await self._search(request, reply, budget, strategy)
         if self._judge and budget > 1 and not _is_cold(request):
             return await self._best_reply(request, reply, budget)
-        return await (pass_on(self._solver, request, reply, ORDINARY) if remote else self._one_reply(request, reply))
+        why = "the prompt seems to have no checkable answer" if request.checkable is None else "checkable is false"
+        note = f"one ordinary reply: {why}"
+        return await (pass_on(self._solver, request, reply, note) if remote else self._one_reply(request, reply, note))
 
     def _budget(self, request: ChatRequest) -> int:
         most = self._limits.max_budget
@@ -101,7 +102,7 @@ class Answerer:
         how = {"strategy": "best-of-n:select=top", "note": "the reply with the top score", "confidence": best.score}
         return reply.end(result.cost, cut_off=best.ending == "cut off", **how)
 
-    async def _one_reply(self, request: ChatRequest, reply: Reply) -> Json:
+    async def _one_reply(self, request: ChatRequest, reply: Reply, note: str) -> Json:
         solver = self._solver_for(**{"seed": secrets.randbits(62)} | request.sampling)
         backend: Any = solver.backend
         chat, started, ledger = Conversation(request.turns, bare=True), time.perf_counter(), Ledger()
@@ -116,9 +117,7 @@ class Answerer:
         written = Solution().continued(await solver.arun(backend.propose(chat, Solution(), draw, enough)), 0)
         ledger.charge_sample()
         backend.charge(chat, written, ledger)
-        return reply.end(
-            ledger.total(time.perf_counter() - started), cut_off=written.ending == "cut off", note=ORDINARY
-        )
+        return reply.end(ledger.total(time.perf_counter() - started), cut_off=written.ending == "cut off", note=note)
 
 
 async def _solve(

@@ -20,7 +20,7 @@ from mullover.result import Result
 from mullover.settings import Progress, Versioned
 from mullover.solver import Solver
 from mullover.stats.curves import cost_at
-from mullover.stats.intervals import over_questions
+from mullover.stats.intervals import lead_over_questions
 from mullover.storage.folder import claim, contents, pin_settings, write_whole
 from mullover.strategies import Auto, Strategy, needs, parse_strategy
 from mullover.strategies.selection import score_of
@@ -180,7 +180,7 @@ class _Job:
             if budget >= smallest
         ]
         before, *teacher = self._test(self._solver, "greedy", [1]) + self._test(self._solver, self._strategy, budgets)
-        gain = over_questions(np.subtract(students[-1].right, before.right, dtype=float))
+        gain = lead_over_questions(np.subtract(students[-1].right, before.right, dtype=float))
         queries = queries_to_pay(sum(self._flops.values()), students[-1], [before, *teacher])
         return report | {
             "before": before.summary(),

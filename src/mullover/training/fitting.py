@@ -16,7 +16,7 @@ from mullover.equipment import REVISER, VERIFIER, is_trained, name_of
 from mullover.reviser import JUDGE, REVISER_CARD, WEIGHTS
 from mullover.settings import DEFAULT_BUDGET, Progress, check_budget
 from mullover.solver import Solver
-from mullover.stats.intervals import over_questions
+from mullover.stats.intervals import lead_over_questions
 from mullover.storage.folder import claim, contents, drafted, pin_settings, write_whole
 from mullover.strategies import Revise
 from mullover.strategies.context import NO_REVISER
@@ -164,7 +164,7 @@ def _compare(solver: Solver, questions: list[Question], budget: int, on_progress
     return {
         "questions": len(questions),
         "cells": [cell.summary() for cell in (measure("greedy", 1), measure("majority", budget), best_of_n, *autos)],
-        "gain over best-of-n": over_questions(right - best_of_n.right)._asdict(),
+        "gain over best-of-n": lead_over_questions(right - best_of_n.right)._asdict(),
         "brier": float(np.mean((confidence - right) ** 2)),
         "calibration_error": calibration_error(confidence, right),
     }

@@ -11,7 +11,7 @@ from mullover.core.question import Question
 from mullover.core.solution import WINDOW
 from mullover.settings import Progress
 from mullover.solver import Solver
-from mullover.stats.intervals import over_questions
+from mullover.stats.intervals import lead_over_questions
 from mullover.strategies import Revise
 from mullover.study.cells import Cell
 
@@ -26,7 +26,7 @@ def report(solver: Solver, questions: list[Question], length: int, on_progress: 
     return {
         "questions": len(questions),
         "cells": [cell.summary() for cell in cells],
-        "later_over_first": over_questions(chains[:, 1:].mean(1) - chains[:, 0])._asdict(),
+        "later_over_first": lead_over_questions(chains[:, 1:].mean(1) - chains[:, 0])._asdict(),
         "own_over_others": _control(solver, questions, length),
     }
 
@@ -50,4 +50,4 @@ def _control(solver: Solver, questions: list[Question], length: int) -> dict[str
         gaps[index] = own - other
 
     solver.each(range(len(questions)), work, rows=length)
-    return over_questions([gaps[index] for index in range(len(questions))])._asdict()
+    return lead_over_questions([gaps[index] for index in range(len(questions))])._asdict()
