@@ -72,6 +72,7 @@ def study(out: Path, small: Path, large: Path, problems: dict[str, list[Problem]
             test,
             out,
             budget=sizes["budget"],
+            revision_budget=sizes["revision_budget"],
             difficulty_samples=sizes["difficulty_samples"],
             larger={"model": large},
             verifier_recipe=VERIFIER | labelling,
@@ -117,7 +118,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--split", default="test", choices=["test", "development"], help="the latter, for a pilot")
     defaults = {"questions": SPLIT_SIZES["test"], "training": SPLIT_SIZES["train"], "budget": 256}
-    for name, size in (defaults | PAPERS_VERIFIER | {"difficulty_samples": 2048, "revision_samples": 64}).items():
+    defaults |= {"revision_budget": 256, "difficulty_samples": 2048, "revision_samples": 64}
+    for name, size in (defaults | PAPERS_VERIFIER).items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=size, help=f"by default, {size}")
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # on matrices this small, threads only stall one another

@@ -13,7 +13,7 @@ from mullover.study.claims import claims
 from mullover.study.findings import Findings
 from studies.laboratory import VERIFIER, checked_steps, questions_of, side_claims, study
 
-SIZES = {"budget": 4, "samples": 4, "rollouts": 1, "difficulty_samples": 8, "revision_samples": 8}
+SIZES = {"budget": 5, "revision_budget": 4, "samples": 4, "rollouts": 1, "difficulty_samples": 8, "revision_samples": 8}
 FIGURES = {"budget-by-bin", "optimal-search", "optimal-revisions", "revisions", "selection", "ratio", "ratio-by-bin"}
 FIGURES |= {"steps", "verifiers", "matched-1", "matched-3", "matched-bars", "calibration", "tokens"}
 
@@ -29,6 +29,7 @@ def test_the_laboratory_study_draws_every_figure_and_tests_every_claim(lab_model
 
     assert {path.stem for path in report.glob("*.svg")} >= FIGURES
     found = Findings.load(out)
+    assert (list(found.right("best-of-n")), list(found.right("revise:chains=1"))) == ([1, 2, 4, 5], [1, 2, 4])
     with (report / "claims.csv").open(encoding="utf-8-sig") as file:
         tested = {row["claim"] for row in csv.DictReader(file)}
     # One budget shows no trend, a saving needs a gain, and small budgets cannot reach the larger model's price.

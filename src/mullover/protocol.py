@@ -47,6 +47,7 @@ def reproduce(
     out: str | Path,
     *,
     budget: int = 256,
+    revision_budget: int | None = None,
     difficulty_samples: int = 2048,
     verifier: str | Path | None = None,
     larger: Mapping[str, Any] | None = None,
@@ -57,13 +58,15 @@ def reproduce(
     """Returns the report's page. Each stage resumes, and only the sweeps and the larger model see `test`.
 
     A `verifier` takes the place of the PRM that would be trained. `larger` holds the arguments of `Solver.with_model`,
-    and the recipes the fields of `Recipe` and `ReviserRecipe`. A served model gets no reviser.
+    and the recipes the fields of `Recipe` and `ReviserRecipe`. A served model gets no reviser. Revisions cost most,
+    since each reads earlier attempts, so a `revision_budget` may end them below `budget`.
     """
     folder, test, models = Path(out), distinct(test), Path(out, MODELS)
     judging = Recipe.of(PAPERS_VERIFIER | dict(verifier_recipe or {})).model_dump(exclude={"kind"})
     alike = {name: judging[name] for name in VerifierTuning.model_fields}  # or the two ORMs could not be compared
     revising = ReviserRecipe.of({"kind": "orm", "judge": alike} | dict(reviser_recipe or {})).model_dump()
     check_budget(budget)
+    check_budget(revision_budget := budget if revision_budget is None else revision_budget, "--revision-budget")
     check_sweep(solver, test, difficulty_samples)
     solver.checked([*test, *training])
     if reason := solver.backend.lacks("steps"):
@@ -81,14 +84,13 @@ def reproduce(
     if not solver.settings.base_url:
         train_reviser(solver, teaching, models / "reviser", on_progress=stage("Reviser"), **revising)
 
-    budgets = sorted({*(2**power for power in range(budget.bit_length())), budget})
     solver.use(models / "orm")
-    how: dict[str, Any] = {"budgets": budgets, "difficulty_samples": 1, "on_progress": stage("ORM")}
+    how: dict[str, Any] = {"budgets": _doubling(budget), "difficulty_samples": 1, "on_progress": stage("ORM")}
     sweep(solver, test, folder / "orm", strategies=["best-of-n"], **how)
     fitted_for = max(SMALLEST_BUDGET, min(budget, POLICY_BUDGET))
     Fit(solver, fitting, budget=fitted_for, verifier=verifier or models / "prm").run(models / "policy", stage("auto"))
     how |= {"difficulty_samples": difficulty_samples, "on_progress": on_progress}
-    sweep(solver, test, folder, strategies=_grid(solver, budgets), **how)
+    sweep(solver, test, folder, strategies=_grid(solver, budget, revision_budget), **how)
     if exchange:
         found = Findings.load(folder)
         if kept := Larger.beside(found):  # `mullover flops` may have told the pretraining tokens
@@ -121,8 +123,14 @@ def _run_larger(
     return Exchange(size=size)
 
 
-def _grid(solver: Solver, budgets: list[int]) -> list[Entry]:
-    fours = [4**power for power in range(1, budgets[-1].bit_length())]
-    ratios = [(f"revise:chains={chains}", [budget for budget in budgets if budget > chains]) for chains in fours]
-    revisions: list[Entry] = [*REVISIONS, *ratios] if solver.reviser else []
-    return [*SAMPLING, *((search, budgets[1:]) for search in SEARCHES), *revisions]
+def _grid(solver: Solver, budget: int, revision_budget: int) -> list[Entry]:
+    grid: list[Entry] = [*SAMPLING, *((search, _doubling(budget)[1:]) for search in SEARCHES)]
+    if solver.reviser:
+        budgets, fours = _doubling(revision_budget), [4**power for power in range(1, revision_budget.bit_length())]
+        grid += [(revision, budgets) for revision in REVISIONS]
+        grid += [(f"revise:chains={chains}", [each for each in budgets if each > chains]) for chains in fours]
+    return grid
+
+
+def _doubling(largest: int) -> list[int]:
+    return sorted({*(2**power for power in range(largest.bit_length())), largest})

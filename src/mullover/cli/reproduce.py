@@ -29,6 +29,7 @@ def reproduce(
     base: Annotated[str | None, Option(help="The model to fine-tune as PRM and ORM, if not --model.")] = None,
     lora: Annotated[int | None, Option(help="Train adapters of this rank, not all the weights.")] = None,
     budget: Annotated[int, _size("The largest.")] = 256,
+    revision_budget: Annotated[int | None, _size("The largest for revisions, if not --budget.")] = None,
     difficulty_samples: Annotated[int, _size("For each test question.")] = 2048,
     samples: Annotated[int, _size("Solutions to label for each training question.")] = 16,
     rollouts: Annotated[int, _size("From each of their steps.")] = 16,
@@ -47,6 +48,7 @@ def reproduce(
     test, training = reading.load(file), replace(reading, limit=train_limit, split=train_split).load(train)
     how: dict[str, Any] = {
         "budget": budget,
+        "revision_budget": revision_budget,
         "difficulty_samples": difficulty_samples,
         "verifier": verifier,
         "larger": larger and {"model": larger, "base_url": larger_url, "parameters": larger_parameters},
