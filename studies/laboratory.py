@@ -52,13 +52,15 @@ def pretrained(folder: Path, recipe: Recipe, device: str = "cpu") -> Path:
 
 
 def checked_steps(writer: Solver, problems: list[Problem], samples: int) -> Iterator[LabelledSteps]:
-    """As PRM800K has them: another model's solutions, with true step labels up to the first mistake."""
+    """Another model's solutions, where a step's label is whether the solution is still sound.
+
+    PRM800K's labels stop at the first mistake. A PRM taught so never sees a wrong solution's end, and scores all alike.
+    """
     results = writer.solve_all(questions_of(problems), budget=samples, strategy="majority")
     for problem, result in zip(problems, results, strict=True):
         for solution in result.candidates:
             lines, sound = solution.text.split("\n"), sound_lines(problem, solution.text)
-            kept = lines[: sound + 1]
-            yield LabelledSteps(problem.question, tuple(kept), tuple(float(n < sound) for n in range(len(kept))))
+            yield LabelledSteps(problem.question, tuple(lines), tuple(float(n < sound) for n in range(len(lines))))
 
 
 def study(out: Path, small: Path, large: Path, problems: dict[str, list[Problem]], sizes: dict, show: Progress) -> Path:

@@ -49,13 +49,15 @@ def test_training_leaves_out_questions_with_no_gold():
     assert len(teaching) > len(fitting) >= 50 and set(teaching).isdisjoint(fitting)
 
 
-def test_true_labels_stop_at_the_first_slip(solver):
+def test_true_labels_are_zero_from_the_first_slip_to_the_end(solver):
     problems = easy("development", 10)
     labelled = list(checked_steps(solver, problems, 4))
     golds = {problem.question: f"The answer is {problem.gold}." for problem in problems}
     assert {one.labels[-1] for one in labelled} == {0, 1}
     for one in labelled:
-        assert all(one.labels[:-1]) and (one.steps[-1] == golds[one.question]) >= one.labels[-1]
+        assert list(one.labels) == sorted(one.labels, reverse=True)
+        assert (one.steps[-1] == golds[one.question]) >= one.labels[-1]
+    assert any(one.labels.count(0) > 1 for one in labelled)
 
 
 @pytest.mark.parametrize(
