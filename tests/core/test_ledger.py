@@ -1,3 +1,5 @@
+import math
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +41,11 @@ def test_keys_and_streams_never_change():
     """Stored samples are found by these."""
     assert digest(0, "solve", "é", (1, 2)) == "5d1bcc740be5ba729fac1c758df05099"
     assert stream("origin", 3) == 17934016563475279416
+
+
+@given(st.permutations([1 / 3, 0.1, 5 / 7, -0.3, 17 / 58, 1]))
+def test_generations_do_not_depend_on_the_order_of_their_charges(shares):
+    ledger = Ledger()
+    for share in shares:
+        ledger.charge_sample(share)
+    assert ledger.total().generations == math.fsum(shares)

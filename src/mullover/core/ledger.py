@@ -1,5 +1,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from fractions import Fraction
 from typing import Literal
 
 from mullover.core.cost import Cost, Tariff, Usage
@@ -19,11 +20,11 @@ class Ledger:
         self._tokens: Counter[Role] = Counter()
         self._generated, self._flops, self._sized = 0, 0.0, True
         self._served: Counter[Hashable] = Counter()
-        self._samples: float = 0
+        self._samples = Fraction()  # exact, so that the order in which samples end cannot move the sum
         self._searches: defaultdict[int, Counter[int]] = defaultdict(Counter)
 
     def charge_sample(self, share: float = 1) -> None:
-        self._samples += share
+        self._samples += Fraction(share)
 
     def charge_round(self, search: int, round_: int, steps: int) -> None:
         """The paper's rule for search: it costs as many generations as its widest round has steps."""
@@ -59,6 +60,7 @@ class Ledger:
         self._sized &= parameters is not None
 
     def total(self, seconds: float = 0) -> Cost:
-        generations = self._samples + sum(max(rounds.values()) for rounds in self._searches.values())
+        exact = self._samples + sum(max(rounds.values()) for rounds in self._searches.values())
+        generations = int(exact) if exact.denominator == 1 else float(exact)
         flops = self._flops if self._sized else None
         return Cost(generations, self._tokens["proposer"], self._tokens["verifier"], flops, seconds, self._generated)
