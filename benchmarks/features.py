@@ -37,7 +37,8 @@ Table = Iterator[list[str]]
 
 def new_questions(count: int, purpose: str) -> list[Question]:
     rng = random.Random(f"{purpose} {count}")
-    return questions_of([draw_problem(rng, 1 + number % len(LEVELS), "calibration") for number in range(count)])
+    problems = [draw_problem(rng, 1 + number % len(LEVELS), "calibration") for number in range(count)]
+    return [Question(str(number), problem.question, str(problem.gold)) for number, problem in enumerate(problems)]
 
 
 def laboratory(folder: Path) -> dict[str, Any]:

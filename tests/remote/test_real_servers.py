@@ -43,7 +43,7 @@ def remote(request, tmp_path_factory):
     settings = {"task": TASK, "max_tokens": 32, "verifier": lambda question, steps: 0.9 if "7" in steps[-1] else 0.1}
     with (
         running(*command, env=os.environ | {"OMP_NUM_THREADS": "1"}) as (address, _),
-        Solver(base_url=address, **settings) as solver,
+        Solver(MODEL, base_url=address, **settings) as solver,
     ):
         assert solver.backend.dialect.name == request.param
         yield solver
