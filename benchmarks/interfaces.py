@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -16,6 +16,14 @@ from benchmarks.serving import ask_all
 from benchmarks.workload import MULLOVER, timed
 from mullover import Question, Solver
 from tests.loopback import running
+
+# A process inherits its parent's peak memory, so the parent must be a small one.
+WITH_PEAK = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
 
 
 class Finished(NamedTuple):
@@ -31,17 +39,12 @@ def flags(options: Mapping[str, Any]) -> list[str]:
 
 def command(*words: Any) -> Finished:
     """The whole process, starting and loading included."""
-
-    def call() -> tuple[float, bytes]:
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([*MULLOVER, *map(str, words)], **pipes) as process:
-            stdout, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"this failed: mullover {' '.join(map(str, words))}")
-        return usage.ru_maxrss * MAXRSS_UNIT / 1e6, stdout
-
-    seconds, found = timed(call)
-    return Finished(seconds, *found)
+    launch = [sys.executable, "-c", WITH_PEAK, *MULLOVER, *map(str, words)]
+    seconds, done = timed(lambda: subprocess.run(launch, capture_output=True))
+    *said, peak = done.stderr.decode().splitlines()
+    if done.returncode:
+        raise SystemExit("\n".join([f"this failed: mullover {' '.join(map(str, words))}", *said[-1:]]))
+    return Finished(seconds, int(peak) * MAXRSS_UNIT / 1e6, done.stdout)
 
 
 def new_folder(scratch: Path) -> Path:
