@@ -72,8 +72,9 @@ class Answering(NamedTuple):
         return json.loads(command("run", file, "--json", *flags(options)).stdout)["cost"]["seconds"]
 
     def by_server(self, questions: Sequence[Question], **how: Any) -> float:
+        """A client for each question, since the other two ways have them all at once."""
         texts = [question.text for question in questions]
-        return timed(lambda: asyncio.run(ask_all(self.address, texts, checkable=True, **how)))[0]
+        return timed(lambda: asyncio.run(ask_all(self.address, texts, clients=len(texts), checkable=True, **how)))[0]
 
     def each_way(self, questions: Sequence[Question], **how: Any) -> list[float]:
         return [way(questions, **how) for way in (self.in_python, self.by_command, self.by_server)]

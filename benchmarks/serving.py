@@ -26,7 +26,9 @@ from tests.loopback import running
 CLIENTS = 16
 
 
-async def ask_all(address: str, questions: list[str], leaving_every: int = 0, **extra: object) -> int:
+async def ask_all(
+    address: str, questions: list[str], leaving_every: int = 0, clients: int = CLIENTS, **extra: object
+) -> int:
     """The tokens that the replies were charged for writing."""
     written = 0
 
@@ -41,7 +43,7 @@ async def ask_all(address: str, questions: list[str], leaving_every: int = 0, **
             written += reply.usage.completion_tokens
 
     async with openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="-", timeout=3600, max_retries=0) as client:
-        await for_each(enumerate(questions), ask, at_once=CLIENTS)
+        await for_each(enumerate(questions), ask, at_once=clients)
     return written
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from mullover.cli import options
 from mullover.cli.tables import GAIN
-from mullover.cli.terminal import as_text, new_table, stdout, working
+from mullover.cli.terminal import as_text, new_table, say, working
 from mullover.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,11 +60,9 @@ def flops(
         found = {**exchange.model_dump(), "budget_factor": factors[0]["budget_factor"], "factors": factors}
         print(json.dumps(found | ({"comparison": list(map(_plain, matches))} if matches else {})))
         return
-    stdout.print(f"The larger model has {exchange}.")
+    say(f"The larger model has {exchange}.")
     for row in factors:
-        stdout.print(
-            "At R = {ratio:g}, the small model may spend {budget_factor:,.2f}x as much on an answer.".format(**row)
-        )
+        say("At R = {ratio:g}, the small model may spend {budget_factor:,.2f}x as much on an answer.".format(**row))
     _show(matches, len(ratios))
 
 
@@ -77,7 +75,7 @@ def report(
         from mullover.report import write_report
 
         page = write_report(folder, out)
-    stdout.print(as_text(str(page)))
+    say(as_text(str(page)))
 
 
 def _amount(text: str, option: str) -> float:
@@ -109,7 +107,7 @@ def _show(matches: list["Match"], ratios: int) -> None:
                     (first.questions, f"{first.larger.mean:.1%}", even) if match is first else [""] * 3
                 )
                 table.add_row(name, accuracy, f"{match.ratio:g}", gain, match.verdict, shown)
-        stdout.print(f"\n{accounting.capitalize()}", style="bold")
-        stdout.print(table)
+        say(f"\n{accounting.capitalize()}", style="bold")
+        say(table)
     if any(match.is_capped for match in matches):
-        stdout.print(MARKS)
+        say(MARKS)

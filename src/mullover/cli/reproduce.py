@@ -5,7 +5,7 @@ from typer import Option
 
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
-from mullover.cli.terminal import as_text, progress, stdout
+from mullover.cli.terminal import as_text, progress, say
 from mullover.cli.tune import REVISER
 from mullover.core.errors import InputError
 from mullover.storage.folder import SAMPLES
@@ -60,4 +60,4 @@ def reproduce(
         from mullover.protocol import reproduce as run_protocol
 
         page = run_protocol(solver, training, test, out, on_progress=show, **how)
-    stdout.print(as_text(str(page)))
+    say(as_text(str(page)))

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_revisions
-from mullover.cli.terminal import as_text, describe_cost, progress, stdout
+from mullover.cli.terminal import as_text, describe_cost, progress, say
 from mullover.settings import DEFAULT_BUDGET, check_budget
 from mullover.storage.folder import SAMPLES, default_folder
 from mullover.strategies import with_stops
@@ -46,10 +46,10 @@ def run(
         found = {"cost": asdict(tally.cost), "accuracy": tally.accuracy, "revisions": tally.revisions.summary()}
         print(json.dumps({**vars(tally), **found, "answers": str(out / runs.ANSWERS)}))
         return
-    stdout.print(f"Questions  {tally.questions:,}" + f" ({tally.unanswered:,} unanswered)" * bool(tally.unanswered))
+    say(f"Questions  {tally.questions:,}" + f" ({tally.unanswered:,} unanswered)" * bool(tally.unanswered))
     if tally.accuracy is not None:
-        stdout.print(f"Accuracy   {tally.accuracy:.1%} ({tally.correct:,} of {tally.graded:,})", style="bold")
+        say(f"Accuracy   {tally.accuracy:.1%} ({tally.correct:,} of {tally.graded:,})", style="bold")
     if revisions := tally.revisions.summary():
         show_revisions(revisions)
-    stdout.print(f"Cost       {describe_cost(tally.cost)}")
-    stdout.print(f"Answers    {as_text(str(out / runs.ANSWERS))}")
+    say(f"Cost       {describe_cost(tally.cost)}")
+    say(f"Answers    {as_text(str(out / runs.ANSWERS))}")

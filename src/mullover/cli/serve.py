@@ -7,12 +7,12 @@ from typer import Option
 
 from mullover.cli import options
 from mullover.cli.options import EquipmentOptions, ModelOptions, with_option_groups
-from mullover.cli.terminal import as_text, stderr
+from mullover.cli.terminal import as_text, say
 from mullover.core.errors import InputError
 from mullover.server.limits import KEY, Limits, key_for
 from mullover.strategies import parse_strategy
 
-LIMITS = Limits.model_construct()
+LIMITS = Limits.defaults()
 GRACE_SECONDS = 10  # for the requests in hand, once it is told to stop
 
 
@@ -48,7 +48,7 @@ def serve(
     with _listen(host, port) as listener, model.load(**asdict(equipment)) as solver:
         app = make_app(solver, key=key, strategy=chosen, reply_verifier=reply_verifier, **limits.model_dump())
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        stderr.print(as_text(f"Serving {solver.settings.model} at http://{address}/v1"))
+        say(as_text(f"Serving {solver.settings.model} at http://{address}/v1"), stderr=True)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2 * GRACE_SECONDS, lifespan="off")
         Server(config).run([listener])
 

@@ -6,7 +6,7 @@ from typer import Argument
 
 from mullover.cli import options
 from mullover.cli.options import EquipmentOptions, ModelOptions, with_option_groups
-from mullover.cli.terminal import as_text, describe_cost, stdout, working
+from mullover.cli.terminal import as_text, describe_cost, say, working
 from mullover.core.question import check_question
 from mullover.settings import DEFAULT_BUDGET, check_budget
 from mullover.strategies import with_stops
@@ -43,13 +43,13 @@ def solve(
 
 def _show(result: "Result") -> None:
     if result.solution is not None:
-        stdout.print(as_text(result.solution.strip()), end="\n\n")
-    stdout.print(f"Answer      {'none' if result.answer is None else as_text(result.answer)}", style="bold")
+        say(as_text(result.solution.strip()), end="\n\n")
+    say(f"Answer      {'none' if result.answer is None else as_text(result.answer)}", style="bold")
     if result.votes:
-        stdout.print(f"Confidence  {result.confidence:.0%}")
-    stdout.print(f"Vote        {_describe_votes(result)}")
-    stdout.print(f"Cost        {describe_cost(result.cost)}")
-    stdout.print(f"Strategy    {': '.join(filter(None, [result.strategy, result.note]))}")
+        say(f"Confidence  {result.confidence:.0%}")
+    say(f"Vote        {_describe_votes(result)}")
+    say(f"Cost        {describe_cost(result.cost)}")
+    say(f"Strategy    {': '.join(filter(None, [result.strategy, result.note]))}")
 
 
 def _describe_votes(result: "Result") -> str:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, EquipmentOptions, FileOptions, ModelOptions, with_option_groups
 from mullover.cli.tables import show_cells
-from mullover.cli.terminal import as_text, new_table, progress, stderr, stdout
+from mullover.cli.terminal import as_text, new_table, progress, say
 from mullover.core.errors import InputError
 from mullover.settings import DEFAULT_BUDGET
 from mullover.storage.folder import SAMPLES
@@ -60,16 +60,16 @@ def fit(
             held_out=reserved,
         )
         if seconds := plan.seconds():
-            stderr.print(f"This will take roughly {timedelta(seconds=round(seconds))}.")
+            say(f"This will take roughly {timedelta(seconds=round(seconds))}.", stderr=True)
         policy = plan.run(out, show)
     if as_json:
         print(json.dumps(policy.report))
         return
-    stdout.print(f"On {policy.report['questions']:,} held-out questions:")
+    say(f"On {policy.report['questions']:,} held-out questions:")
     show_cells(policy.report["cells"])
-    stdout.print(f"auto draws by: {'; '.join(map(str, policy.arms))}")
-    stdout.print(f"Calibration error of its confidence: {policy.report['calibration_error']:.3f}")
-    stdout.print(f"Use it with --policy {as_text(str(out))}")
+    say(f"auto draws by: {'; '.join(map(str, policy.arms))}")
+    say(f"Calibration error of its confidence: {policy.report['calibration_error']:.3f}")
+    say(f"Use it with --policy {as_text(str(out))}")
 
 
 @with_option_groups
@@ -134,9 +134,9 @@ def replay(
     recorded = load_pool(pool)
     found = run_replay(recorded, load_task(task).same, budget=budget, seed=seed)
     if (fewest := min(map(len, recorded.samples))) < min(budget, max(map(len, recorded.samples))):
-        stderr.print(f"A question has only {fewest} samples, so no rule draws more.")
+        say(f"A question has only {fewest} samples, so no rule draws more.", stderr=True)
     if recorded.tokens_estimated:
-        stderr.print("Some samples have no token count, so it is estimated from their text.")
+        say("Some samples have no token count, so it is estimated from their text.", stderr=True)
     if as_json:
         curves = {name: curve.points() for name, curve in found.curves.items()}
         savings = {name: saving and saving._asdict() for name, saving in found.savings.items()}
@@ -153,7 +153,7 @@ def _show_replay(found: "Replay") -> None:
     table = new_table("Tokens", *found.curves)
     for cost in costs:
         table.add_row(f"{cost:,.0f}", *(f"{curve.accuracy_at(cost):.1%}" for curve in found.curves.values()))
-    stdout.print(table)
+    say(table)
     for name, saving in found.savings.items():
         amount = "{:.2f}x ({:.2f} to {:.2f})".format(*saving) if saving else "nothing to measure: no gain is reached"
-        stdout.print(f"auto's saving on {name}: {amount}")
+        say(f"auto's saving on {name}: {amount}")

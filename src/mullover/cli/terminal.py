@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from time import monotonic
 from typing import Any
-
-from rich.console import Console
-from rich.text import Text
 
 from mullover.core.cost import Cost, describe_flops
 
@@ -16,8 +14,16 @@ LOG_SECONDS = 30  # between progress lines, where there is no terminal to redraw
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+@cache
+def _console(*, stderr: bool) -> Any:
+    from rich.console import Console  # `--help` does without
+
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=stderr)
+
+
+def say(*things: Any, stderr: bool = False, **how: Any) -> None:
+    _console(stderr=stderr).print(*things, **how)
 
 
 def as_text(text: str) -> str:
@@ -41,7 +47,9 @@ def describe_cost(cost: Cost) -> str:
 
 @contextmanager
 def working(message: str) -> Iterator[None]:
-    with stderr.status(Text(as_text(message))):
+    from rich.text import Text
+
+    with _console(stderr=True).status(Text(as_text(message))):
         yield
 
 
@@ -51,7 +59,7 @@ def progress() -> Iterator[Callable[..., None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
     stages: dict[str, tuple] = {}
-    logged = monotonic()
+    stderr, logged = _console(stderr=True), monotonic()
 
     def show(stage: str, done: int, total: int, note: str = "") -> None:
         nonlocal logged

@@ -7,11 +7,11 @@ from typer import Option
 from mullover.cli import options
 from mullover.cli.options import ClusterOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN
-from mullover.cli.terminal import as_text, new_table, progress, stdout
+from mullover.cli.terminal import as_text, new_table, progress, say
 from mullover.storage.folder import SAMPLES
 from mullover.training.recipe import Recipe
 
-DEFAULTS = Recipe.model_construct()
+DEFAULTS = Recipe.defaults()
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def verifier(
         print(json.dumps(card.report))
     else:
         _show(card.report)
-        stdout.print(f"Use it with --verifier {as_text(str(out))}")
+        say(f"Use it with --verifier {as_text(str(out))}")
 
 
 def _load(file: str, reading: FileOptions) -> list[Any]:
@@ -59,18 +59,18 @@ def _load(file: str, reading: FileOptions) -> list[Any]:
 
 
 def _show(report: dict[str, Any]) -> None:
-    stdout.print(f"Held out           {report['questions']:,} questions, {report['solutions']:,} solutions")
-    stdout.print(f"Loss               {report['loss']:.3f}")
+    say(f"Held out           {report['questions']:,} questions, {report['solutions']:,} solutions")
+    say(f"Loss               {report['loss']:.3f}")
     if report["auc"] is not None:
-        stdout.print(f"AUC                {report['auc']:.3f}")
+        say(f"AUC                {report['auc']:.3f}")
     if within := report["auc_within_question"]:
-        stdout.print("  in a question    {mean:.3f} ({low:.3f} to {high:.3f})".format(**within))
-    stdout.print(f"Calibration error  {report['calibration_error']:.3f}")
+        say("  in a question    {mean:.3f} ({low:.3f} to {high:.3f})".format(**within))
+    say(f"Calibration error  {report['calibration_error']:.3f}")
     if (correlation := report.get("ease_correlation")) is not None:
-        stdout.print(f"Prompt estimate    correlates {correlation:.2f} with pass@1")
+        say(f"Prompt estimate    correlates {correlation:.2f} with pass@1")
     if report["best_of_n"]:
         table = new_table("N", "Majority", "Weighted", "Gain (95% interval)")
         for row in report["best_of_n"]:
             gain = GAIN.format(**row["gain"])
             table.add_row(str(row["n"]), f"{row['majority']['mean']:.1%}", f"{row['weighted']['mean']:.1%}", gain)
-        stdout.print(table)
+        say(table)

@@ -9,13 +9,13 @@ from typer import Option
 from mullover.cli import options
 from mullover.cli.options import EquipmentOptions, FileOptions, ModelOptions, TuningOptions, with_option_groups
 from mullover.cli.tables import GAIN, show_cells, show_revisions
-from mullover.cli.terminal import as_text, progress, stdout
+from mullover.cli.terminal import as_text, progress, say
 from mullover.core.cost import describe_flops
 from mullover.storage.folder import SAMPLES
 from mullover.strategies import parse_strategy
 from mullover.training.recipe import DistillRecipe, ReviserRecipe
 
-REVISER, DISTILL = ReviserRecipe.model_construct(), DistillRecipe.model_construct()
+REVISER, DISTILL = ReviserRecipe.defaults(), DistillRecipe.defaults()
 
 Lora = Annotated[int, Option(help="The rank of the adapters; 0 trains all the weights.")]
 Keep = Option(help="The most solutions of one question to train on.")
@@ -67,12 +67,12 @@ def reviser(
     if as_json:
         print(json.dumps(report))
         return
-    stdout.print(f"On {report['questions']:,} held-out questions:")
+    say(f"On {report['questions']:,} held-out questions:")
     show_cells(report["cells"])
     show_revisions(report["cells"][0]["revisions"])
-    stdout.print("Revisions against the first attempt:", GAIN.format(**report["later_over_first"]))
-    stdout.print("Its own attempts in context against another question's:", GAIN.format(**report["own_over_others"]))
-    stdout.print(f"Use it with --reviser {as_text(str(out))}")
+    say("Revisions against the first attempt:", GAIN.format(**report["later_over_first"]))
+    say("Its own attempts in context against another question's:", GAIN.format(**report["own_over_others"]))
+    say(f"Use it with --reviser {as_text(str(out))}")
 
 
 @with_option_groups
@@ -100,17 +100,17 @@ def distill(
         print(json.dumps(report))
     else:
         _show_distilled(report)
-        stdout.print(f"Use it with --model {as_text(str(out))}")
+        say(f"Use it with --model {as_text(str(out))}")
 
 
 def _show_distilled(report: dict[str, Any]) -> None:
-    stdout.print("Spent", " and ".join(f"{describe_flops(flops)} on {job}" for job, flops in report["flops"].items()))
+    say("Spent", " and ".join(f"{describe_flops(flops)} on {job}" for job, flops in report["flops"].items()))
     if not report["questions"]:
-        stdout.print("No held-out question has a gold answer, so accuracy is not measured; see --held-out.")
+        say("No held-out question has a gold answer, so accuracy is not measured; see --held-out.")
         return
-    stdout.print(f"On {report['questions']:,} held-out questions:")
+    say(f"On {report['questions']:,} held-out questions:")
     after = [row | {"strategy": f"greedy, after round {number}"} for number, row in enumerate(report["after"], 1)]
     show_cells([report["before"] | {"strategy": "greedy, before"}, report["teacher"][-1], *after])
-    stdout.print("Gain in greedy accuracy:", GAIN.format(**report["gain"]))
+    say("Gain in greedy accuracy:", GAIN.format(**report["gain"]))
     queries = report["queries_to_pay"]
-    stdout.print(f"It pays for itself after {queries:,.0f} queries." if queries else "It is not shown to pay.")
+    say(f"It pays for itself after {queries:,.0f} queries." if queries else "It is not shown to pay.")
