@@ -42,10 +42,10 @@ def shapes(short: list[Question], long: list[Question], scratch: Path) -> Iterat
     yield ["`majority` on SmolLM2-135M", "Python", "the command", "the server"]
     with answering({"model": SMALLEST}, scratch) as ways:
         for name, (questions, budget) in cases.items():
-            yield [
-                name,
-                *(f"{seconds:.1f} s" for seconds in ways.each_way(questions, budget=budget, strategy="majority")),
-            ]
+            times = ways.each_way(questions, budget=budget, strategy="majority")
+            yield [name, *(f"{seconds:.1f} s" for seconds in times)]
+        times = ways.each_way(short[19:20], budget=12, strategy="critique")
+        yield ["`critique` on a word problem, budget 12", *(f"{seconds:.1f} s" for seconds in times)]
 
 
 def show(table: Iterator[Sequence[str]]) -> None:

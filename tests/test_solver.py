@@ -13,8 +13,8 @@ def texts(result):
     return [candidate.text for candidate in result.candidates]
 
 
-def test_the_package_and_its_help_do_not_load_torch():
-    code = "import sys, mullover, mullover.cli; sys.exit('torch' in sys.modules)"
+def test_the_package_and_its_help_load_neither_torch_nor_rich():
+    code = "import sys, mullover, mullover.cli; sys.exit('torch' in sys.modules or 'rich' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
