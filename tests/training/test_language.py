@@ -86,3 +86,10 @@ def test_a_small_change_to_a_bfloat16_checkpoint_survives_saving(lab_model, tmp_
     tuned = objective.network.model.norm.weight.data.add_(1e-4).clone()
     objective.save(tmp_path / "tuned", merged=True)
     assert AutoModelForCausalLM.from_pretrained(tmp_path / "tuned").model.norm.weight.equal(tuned)
+
+
+@pytest.mark.parametrize(("prefix", "most"), [(200, 1024), (2000, 3075)])
+def test_a_pack_is_bounded_and_still_shares_a_long_prompt(prefix, most):
+    texts = [Text((0,) * prefix + (number,) * 50, prefix) for number in range(1, 81)]
+    packs = list(group(texts, 4096))
+    assert max(len(Pack.of(pack).tokens) for pack in packs) <= most and len(packs) <= 5

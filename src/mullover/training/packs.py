@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_TOKENS = 4096  # in a pack of several texts
+# A pack's activations are most of training's memory, and a larger one is no faster. Long texts still share a little.
+MOST_TOKENS, MOST_GROWTH = 1024, 1.5
 
 
 class Text(NamedTuple):
@@ -60,7 +61,7 @@ def group(texts: Sequence[Text], width: int) -> Iterator[list[Text]]:
     for text in sorted(texts):
         alone = len(text.tokens)
         joined = size + alone - (_shared(pack[-1].tokens, text.tokens) if pack else 0)
-        if pack and (joined > MOST_TOKENS or cost(joined) > cost(size) + cost(alone)):
+        if pack and (joined > max(MOST_TOKENS, MOST_GROWTH * alone) or cost(joined) > cost(size) + cost(alone)):
             yield pack
             pack, joined = [], alone
         pack.append(text)
