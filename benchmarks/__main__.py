@@ -32,20 +32,20 @@ ON_A_GPU = (
 def shapes(short: list[Question], long: list[Question], scratch: Path) -> Iterator[list[str]]:
     tokenizer = load_tokenizer(SMALLEST)
     preamble = tokenizer.decode(tokenizer.encode(" ".join(question.text for question in short[20:]))[:PROMPT_TOKENS])
-    cases = {
-        "a word problem, budget 1": (short[:1], 1),
-        "a word problem, budget 256": (short[1:2], 256),
-        "16 word problems, budget 4": (short[2:18], 4),
-        "a long solution, budget 16": (long[:1], 16),
-        f"a {PROMPT_TOKENS:,}-token prompt, budget 16": ([Question("1", f"{preamble}\n\n{short[18].text}", None)], 16),
-    }
+    prompted = [Question("1", f"{preamble}\n\n{short[18].text}", None)]
+    cases = [
+        ("a word problem", short[:1], 1, "majority"),
+        ("a word problem", short[1:2], 256, "majority"),
+        ("16 word problems", short[2:18], 4, "majority"),
+        ("a long solution", long[:1], 16, "majority"),
+        (f"a {PROMPT_TOKENS:,}-token prompt", prompted, 16, "majority"),
+        ("`critique` on a word problem", short[19:20], 12, "critique"),
+    ]
     yield ["`majority` on SmolLM2-135M", "Python", "the command", "the server"]
     with answering({"model": SMALLEST}, scratch) as ways:
-        for name, (questions, budget) in cases.items():
-            times = ways.each_way(questions, budget=budget, strategy="majority")
-            yield [name, *(f"{seconds:.1f} s" for seconds in times)]
-        times = ways.each_way(short[19:20], budget=12, strategy="critique")
-        yield ["`critique` on a word problem, budget 12", *(f"{seconds:.1f} s" for seconds in times)]
+        for name, questions, budget, strategy in cases:
+            times = ways.each_way(questions, budget=budget, strategy=strategy)
+            yield [f"{name}, budget {budget}", *(f"{seconds:.1f} s" for seconds in times)]
 
 
 def show(table: Iterator[Sequence[str]]) -> None:

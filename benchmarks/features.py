@@ -19,7 +19,7 @@ from mullover import Question, Solver, load_questions, load_task
 from mullover.files.pools import load_pool
 from mullover.report import write_report
 from mullover.storage.folder import SAMPLES
-from mullover.strategies import BUILT_IN, Critique
+from mullover.strategies import BUILT_IN
 from mullover.study.replay import replay
 from mullover.study.run import run
 from mullover.study.sweep import sweep
@@ -58,7 +58,7 @@ def growth(small: float, large: float) -> list[str]:
 def strategies(options: dict[str, Any], scratch: Path) -> Table:
     yield ["at budget 16", f"{ANSWERED} questions", f"{10 * ANSWERED}", "growth", "the command", "the server"]
     with answering(options, scratch) as ways:
-        for name in [name for name, kind in BUILT_IN.items() if kind is not Critique]:  # this model holds no chat
+        for name in [name for name, kind in BUILT_IN.items() if not kind.needs_chat]:  # this model holds no chat
             small = ways.in_python(new_questions(ANSWERED, name), budget=16, strategy=name)
             large, *others = ways.each_way(new_questions(10 * ANSWERED, name), budget=16, strategy=name)
             yield [f"`{name}`", *growth(small, large), *(f"{seconds:.2f} s" for seconds in others)]

@@ -2,7 +2,6 @@ import json
 from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -32,11 +31,6 @@ class Checked(BaseModel):
     """Frozen values whose mistakes read as one line."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @classmethod
-    def defaults(cls) -> SimpleNamespace:
-        """For `--help`, which cannot wait for a validator to be built."""
-        return SimpleNamespace(**{name: field.default for name, field in cls.model_fields.items()})
 
     @classmethod
     def of(cls, values: object, source: str = "") -> Self:

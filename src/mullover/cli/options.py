@@ -21,7 +21,7 @@ from mullover.strategies import BUILT_IN, Auto
 if TYPE_CHECKING:
     from mullover.solver import Solver
 
-DEFAULTS = Settings.defaults()
+DEFAULTS = Settings.model_construct()
 
 File = Annotated[str, Argument(help="JSONL, JSON, CSV, TSV, Parquet, or a Hugging Face data set's name.")]
 Out = Annotated[Path, Option(help="The folder to write. The same command again resumes it.")]

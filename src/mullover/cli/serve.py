@@ -12,7 +12,7 @@ from mullover.core.errors import InputError
 from mullover.server.limits import KEY, Limits, key_for
 from mullover.strategies import parse_strategy
 
-LIMITS = Limits.defaults()
+LIMITS = Limits.model_construct()
 GRACE_SECONDS = 10  # for the requests in hand, once it is told to stop
 
 

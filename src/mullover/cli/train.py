@@ -11,7 +11,7 @@ from mullover.cli.terminal import as_text, new_table, progress, say
 from mullover.storage.folder import SAMPLES
 from mullover.training.recipe import Recipe
 
-DEFAULTS = Recipe.defaults()
+DEFAULTS = Recipe.model_construct()
 
 
 @dataclass(frozen=True)

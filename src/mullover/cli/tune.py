@@ -15,7 +15,7 @@ from mullover.storage.folder import SAMPLES
 from mullover.strategies import parse_strategy
 from mullover.training.recipe import DistillRecipe, ReviserRecipe
 
-REVISER, DISTILL = ReviserRecipe.defaults(), DistillRecipe.defaults()
+REVISER, DISTILL = ReviserRecipe.model_construct(), DistillRecipe.model_construct()
 
 Lora = Annotated[int, Option(help="The rank of the adapters; 0 trains all the weights.")]
 Keep = Option(help="The most solutions of one question to train on.")
